@@ -12,8 +12,9 @@ run: .venv/installed
 test: .venv/installed-test
 	$(BIN)/pytest
 
-test-real: .venv/installed-test .venv/installed-test-s3 .venv/installed-train build/teacher.npz
-	$(BIN)/pytest -m "real_audio or s3 or install or training"
+test-real: .venv/installed-test .venv/installed-test-s3 .venv/installed-test-pages \
+		.venv/installed-train build/teacher.npz
+	$(BIN)/pytest -m "real_audio or s3 or install or training or pages"
 
 test-cluster: .venv/installed-test
 	$(BIN)/pytest -m cluster
@@ -21,7 +22,7 @@ test-cluster: .venv/installed-test
 run-cluster: .venv/installed-test
 	@$(BIN)/python -m tests.cluster.run
 
-lint: .venv/installed-lint .venv/installed-train
+lint: .venv/installed-lint .venv/installed-plots .venv/installed-train
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

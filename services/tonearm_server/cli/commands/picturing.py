@@ -1,0 +1,1 @@
+"""Commands that write a page about the user's music."""

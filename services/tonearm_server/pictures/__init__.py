@@ -1,0 +1,1 @@
+"""Pages and pictures. They need the `plots` extra, and no service imports them."""
