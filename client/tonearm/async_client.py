@@ -119,10 +119,13 @@ class AsyncClient:
         rpc = Rpc("Classify", "Classify", track_pb2.Classification)
         return results.read_classification(await self._call_with_audio(rpc, first, audio, timeout))
 
-    async def analyse(self, audio: Audio, *, timeout: float | None = None) -> track_pb2.Analysis:
+    async def analyse(
+        self, audio: Audio, *, model: str | None = None, timeout: float | None = None
+    ) -> track_pb2.Analysis:
         """Return all that a catalogue would keep, the embedding too. Nothing is stored."""
+        first = classify_pb2.ClassifyRequest(model=model or "")
         rpc = Rpc("Classify", "Analyse", track_pb2.Analysis)
-        return await self._call_with_audio(rpc, classify_pb2.ClassifyRequest(), audio, timeout)
+        return await self._call_with_audio(rpc, first, audio, timeout)
 
     def listen(
         self, audio: Audio | Live, *, model: str | None = None, pcm: Pcm | None = None
