@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from tonearm_server.audio.containers import audio_stream, lacks_its_end, links
-from tonearm_server.audio.packets import PacketTrack, collect_packets
+from tonearm_server.audio.packets import Packet, PacketTrack, packet_track
 from tonearm_server.audio.samples import SAMPLE_RATE, Samples, to_mono
 from tonearm_server.faults import Fault, Reason
 
@@ -42,7 +42,7 @@ def read_recording(path: Path, *, whole_track: bool = False) -> Recording:
     """Decode a short track whole, and a long one as excerpts spread over its audible length."""
     with path.open("rb") as file, ExitStack() as stack:
         containers = [stack.enter_context(container) for container in links(file)]
-        track = collect_packets(containers)
+        track = packet_track(containers)
         decoder = _SpanDecoder(track)
         excerpts = _excerpts(decoder, track.kept_seconds, whole_track=whole_track)
         damaged = track.damaged or decoder.met_damage or lacks_its_end(file)
@@ -90,20 +90,23 @@ class _SpanDecoder:
 
     def decode(self, start_seconds: float, seconds: float) -> Samples:
         times = [start_seconds - _PRE_ROLL_SECONDS, start_seconds, start_seconds + seconds]
-        found = np.searchsorted(self._track.start_seconds, times, side="right") - 1
+        run = self._track.around(times[0], times[-1])
+        found = np.searchsorted(run.start_seconds, times, side="right") - 1
         pre_roll, first, last = found.clip(0).tolist()
-        skipped = round(max(0, start_seconds - self._track.start_seconds[first]) * SAMPLE_RATE)
+        skipped = round(max(0, start_seconds - run.start_seconds[first]) * SAMPLE_RATE)
         blocks, missing = [np.zeros(0, np.float32)], round(seconds * SAMPLE_RATE)
-        for block in to_mono(self._frames(pre_roll, first, last)):
+        for block in to_mono(self._frames(run.packets, pre_roll, first, last)):
             blocks.append(block[skipped : skipped + missing])
             skipped, missing = max(0, skipped - len(block)), missing - len(blocks[-1])
             if not missing:  # which also stops packets that hold more than they say
                 break
         return np.concatenate(blocks)
 
-    def _frames(self, pre_roll: int, first: int, last: int) -> Iterator[av.AudioFrame]:
+    def _frames(
+        self, packets: list[Packet], pre_roll: int, first: int, last: int
+    ) -> Iterator[av.AudioFrame]:
         stream = None
-        for index, packet in enumerate(self._track.packets[pre_roll : last + 1], pre_roll):
+        for index, packet in enumerate(packets[pre_roll : last + 1], pre_roll):
             if packet.stream is not stream:
                 stream = packet.stream
                 assert stream
@@ -112,7 +115,7 @@ class _SpanDecoder:
                 frames = packet.decode()
             except av.FFmpegError:
                 # Tags at a file's end, and a stream's cut first frame, are read as bad packets.
-                self.met_damage |= max(first, 1) <= index < len(self._track.packets) - 1
+                self.met_damage |= max(first, 1) <= index < len(packets) - 1
                 continue
             self.decoded_any |= bool(frames)
             if index >= first:

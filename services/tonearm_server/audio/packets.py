@@ -1,12 +1,12 @@
-"""Collects a file's compressed packets without decoding them.
+"""Finds a file's compressed packets by their time, without decoding them.
 
-Headers lie about length, and seeking trusts headers. Counting packets costs a twentieth of
+Headers lie about length, and most seeking trusts headers. Counting packets costs a small part of
 decoding them and gives the true length, whatever the container claims.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import av
 import numpy as np
@@ -20,24 +20,29 @@ MAX_HOURS = 24
 
 Packet: TypeAlias = "av.Packet[av.AudioStream]"
 
+_MAX_SECONDS = MAX_HOURS * 3600
 _BLOCK_BYTES = 2 << 20
 _MAX_BLOCKS = 64
 _PACKET_OVERHEAD_BYTES = 600
 _MAX_READ_ERRORS = 100
+_STARTS_WITH_FRAMES_SCORE = 51  # `mp3_read_probe` gives more than 50 to no other file
 
 
 @dataclass(frozen=True)
-class PacketTrack:
-    """A track's packets in order. Of a very large file, evenly spread blocks of them."""
+class Run:
+    """Packets that follow one another."""
 
     packets: list[Packet]
-    start_seconds: NDArray[np.float64]  # (packets + 1,), as if the kept packets were adjacent
+    start_seconds: NDArray[np.float64]  # (packets + 1,)
+
+
+class PacketTrack(Protocol):
     duration_seconds: float  # of the whole file
+    kept_seconds: float  # of what `around` can reach
     damaged: bool
 
-    @property
-    def kept_seconds(self) -> float:
-        return float(self.start_seconds[-1])
+    def around(self, start_seconds: float, end_seconds: float) -> Run:
+        """Return at least the packets at and between two times, and the one after them."""
 
 
 class PacketReader:
@@ -62,15 +67,67 @@ class PacketReader:
                 errors_in_a_row += 1
 
 
-def collect_packets(containers: Sequence[InputContainer]) -> PacketTrack:
+def packet_track(containers: Sequence[InputContainer]) -> PacketTrack:
+    first = containers[0]
+    # Where junk comes before the frames, FFmpeg's index counts some of it as audio.
+    if first.format.name == "mp3" and first.probe_score >= _STARTS_WITH_FRAMES_SCORE:
+        return _IndexedTrack(first)
+    return _collected(containers)
+
+
+class _IndexedTrack:
+    """An MP3 has thousands of tiny packets, and FFmpeg counts them three times as fast as Python.
+
+    Its MP3 demuxer seeks by reading every packet up to the target and noting the position and time
+    of each (`seek_frame_generic`). So one seek to the end makes all later ones exact.
+    """
+
+    def __init__(self, container: InputContainer) -> None:
+        self._container = container
+        self._reader = PacketReader(container)
+        self._tick_seconds = float(self._reader.stream.time_base or 0)
+        self.duration_seconds = float(self.around(_MAX_SECONDS, _MAX_SECONDS).start_seconds[-1])
+        _check_length(self.duration_seconds)
+        self.kept_seconds = self.duration_seconds
+        self.damaged = bool(self._reader.error_count) or _is_cut_short(
+            container, self.duration_seconds
+        )
+
+    def around(self, start_seconds: float, end_seconds: float) -> Run:
+        start_ticks = int(max(0, start_seconds) / self._tick_seconds)
+        self._container.seek(start_ticks, stream=self._reader.stream)
+        end_ticks = end_seconds / self._tick_seconds
+        packets, ticks = [], []
+        for packet in self._reader:
+            packets.append(packet)
+            ticks.append(packet.pts or 0)
+            if ticks[-1] > end_ticks:
+                break
+        ticks.append(ticks[-1] + (packets[-1].duration or 0) if packets else start_ticks)
+        return Run(packets, np.array(ticks) * self._tick_seconds)
+
+
+@dataclass
+class _CollectedTrack:
+    """All packets, held in memory. Of a very large file, evenly spread blocks of them."""
+
+    run: Run  # timed as if the kept packets were adjacent
+    duration_seconds: float
+    kept_seconds: float
+    damaged: bool
+
+    def around(self, start_seconds: float, end_seconds: float) -> Run:
+        return self.run
+
+
+def _collected(containers: Sequence[InputContainer]) -> _CollectedTrack:
     blocks: list[list[tuple[Packet, float]]] = [[]]
     stride, block_index, block_bytes, total_seconds, damaged = 1, 0, 0, 0.0, False
     for container in containers:
         reader, began = PacketReader(container), total_seconds
         for packet, seconds in _timed(reader):
             total_seconds += seconds
-            if total_seconds > MAX_HOURS * 3600:
-                raise Fault(Reason.TOO_LARGE, f"The audio is over {MAX_HOURS} hours. Split it.")
+            _check_length(total_seconds)
             if block_index % stride == 0:
                 blocks[-1].append((packet, seconds))
             block_bytes += packet.size + _PACKET_OVERHEAD_BYTES
@@ -86,7 +143,14 @@ def collect_packets(containers: Sequence[InputContainer]) -> PacketTrack:
     if not packets:
         raise Fault(Reason.NOT_AUDIO, "The file holds no readable audio. Check that it plays.")
     start_seconds = np.cumsum([0.0, *(seconds for block in blocks for _, seconds in block)])
-    return PacketTrack(packets, start_seconds, total_seconds, damaged)
+    return _CollectedTrack(
+        Run(packets, start_seconds), total_seconds, float(start_seconds[-1]), damaged
+    )
+
+
+def _check_length(seconds: float) -> None:
+    if seconds > _MAX_SECONDS:
+        raise Fault(Reason.TOO_LARGE, f"The audio is over {MAX_HOURS} hours. Split it.")
 
 
 def _timed(reader: PacketReader) -> Iterator[tuple[Packet, float]]:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -49,9 +48,16 @@ def _mel_filters() -> Frames:
     return np.asarray(np.transpose(triangles) * 2 / (edges[2:] - edges[:-2]), np.float32)
 
 
-_WINDOW = np.hanning(FFT_SIZE + 1)[:-1].astype(np.float32)
+def _dct() -> Frames:
+    """The orthonormal DCT-II, shape (bands, MFCC_COUNT)."""
+    angles = np.outer(np.arange(BAND_COUNT) + 0.5, np.arange(MFCC_COUNT)) * np.pi / BAND_COUNT
+    return np.asarray(np.cos(angles) / np.linalg.norm(np.cos(angles), axis=0), np.float32)
+
+
+# Scaled to undo `norm="forward"`, without which numpy transforms float32 in double precision.
+_WINDOW = (FFT_SIZE * np.hanning(FFT_SIZE + 1)[:-1]).astype(np.float32)
 _MEL_FILTERS = _mel_filters()
-_DCT = scipy.fft.dct(np.eye(BAND_COUNT, dtype=np.float32), norm="ortho")[:, :MFCC_COUNT].copy()
+_DCT = _dct()
 
 
 def mel_power(samples: Samples, *, hop_size: int = HOP_SIZE) -> Frames:
@@ -59,7 +65,7 @@ def mel_power(samples: Samples, *, hop_size: int = HOP_SIZE) -> Frames:
     windows = sliding_window_view(samples, FFT_SIZE)[::hop_size]
     mel = np.empty((len(windows), BAND_COUNT), np.float32)
     for start in range(0, len(windows), _BLOCK_FRAMES):
-        spectrum = scipy.fft.rfft(windows[start : start + _BLOCK_FRAMES] * _WINDOW)
+        spectrum = np.fft.rfft(windows[start : start + _BLOCK_FRAMES] * _WINDOW, norm="forward")
         mel[start : start + _BLOCK_FRAMES] = (spectrum.real**2 + spectrum.imag**2) @ _MEL_FILTERS
     return mel
 
