@@ -34,7 +34,7 @@ class ClassifyService(classify_pb2_grpc.ClassifyServicer):
     async def Classify(
         self, request_iterator: AsyncIterator[ClassifyRequest], context: Context
     ) -> Classification:
-        return (await self.analyse(request_iterator)).classification
+        return (await self.analyse(request_iterator, hashed=False)).classification
 
     async def Analyse(
         self, request_iterator: AsyncIterator[ClassifyRequest], context: Context
@@ -48,11 +48,10 @@ class ClassifyService(classify_pb2_grpc.ClassifyServicer):
         options = first.options
         options.model = self._known(options.model)
         async with AsyncExitStack() as stack:
-            audio: AsyncIterator[bytes] | Path = stream_data(first, request_iterator)
+            chunks = stream_data(first, request_iterator)
+            audio: AsyncIterator[bytes] | Path = chunks
             if options.is_file:
-                audio = (
-                    await stack.enter_async_context(self._spool.receive(first, request_iterator))
-                ).path
+                audio = (await stack.enter_async_context(self._spool.receive(chunks))).path
             async with aclosing(self._listeners.follow(options, audio)) as moments:
                 async for moment in moments:
                     yield moment
@@ -71,10 +70,13 @@ class ClassifyService(classify_pb2_grpc.ClassifyServicer):
             ]
         )
 
-    async def analyse(self, requests: AsyncIterator[ClassifyRequest]) -> Analysis:
+    async def analyse(
+        self, requests: AsyncIterator[ClassifyRequest], *, hashed: bool = True
+    ) -> Analysis:
+        self._workers.check_room()  # before the audio costs anything
         first = await first_message(requests)
         model = self._known(first.model)
-        async with self._spool.receive(first, requests) as file:
+        async with self._spool.receive(stream_data(first, requests), hashed=hashed) as file:
             analysis = await self._workers.analyse(
                 file.path, model, whole_track=first.whole_track, reduce_noise=first.reduce_noise
             )

@@ -1,5 +1,6 @@
 """An analysis process: one JSON line in for each file, one out. It ends with its parent's pipe."""
 
+import gc
 import json
 import sys
 from collections.abc import Callable
@@ -13,6 +14,7 @@ MAX_MEMORY_BYTES = 1 << 30
 
 def _work(analyser: Analyser, reply: Callable[[Reply], None]) -> None:
     limit_memory(MAX_MEMORY_BYTES)
+    gc.freeze()  # collections need not look through the libraries for each file
     reply({})
     for line in sys.stdin:
         request = json.loads(line)

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from tonearm.v1.track_pb2 import Analysis
@@ -13,6 +14,7 @@ from tonearm_server.runtime import metrics
 logger = logging.getLogger(__name__)
 
 TRY_COUNT = 3
+MAX_FILES_A_WORKER = 20  # about a second of work
 
 
 class Workers:
@@ -26,6 +28,7 @@ class Workers:
         self._all = [ChildProcess("worker", [models, *own_models]) for _ in range(count)]
         self._idle = list(self._all)  # a stack: light use keeps to one warm process
         self._turns = asyncio.Semaphore(count)
+        self._file_count = 0  # being analysed, or waiting for it
 
     async def start_all(self) -> None:
         """Find a bad model at start-up, and not at the first file."""
@@ -34,18 +37,32 @@ class Workers:
     async def close(self) -> None:
         await asyncio.gather(*(worker.stop() for worker in self._all))
 
+    def check_room(self) -> None:
+        """A longer queue would add no throughput, and make every caller late in place of some."""
+        if self._file_count >= MAX_FILES_A_WORKER * self.count:
+            raise Fault(Reason.BUSY, "The server has all the files it can take. Try again soon.")
+
     async def analyse(self, path: Path, model: str, **options: bool) -> Analysis:
         request: dict[str, object] = {"path": str(path), "model": model, **options}
-        async with self._turns:
-            worker = self._idle.pop()
-            try:
-                reply = await self._ask_with_tries(worker, request)
-            finally:
-                self._idle.append(worker)
+        async with self._idle_worker() as worker:
+            reply = await self._ask_with_tries(worker, request)
         analysis = Analysis.FromString(result_of(reply))
         for stage, seconds in reply["stage_seconds"].items():
             metrics.STAGE_SECONDS.labels(stage).observe(seconds)
         return analysis
+
+    @asynccontextmanager
+    async def _idle_worker(self) -> AsyncIterator[ChildProcess]:
+        self._file_count += 1
+        try:
+            async with self._turns:
+                worker = self._idle.pop()
+                try:
+                    yield worker
+                finally:
+                    self._idle.append(worker)
+        finally:
+            self._file_count -= 1
 
     async def _ask_with_tries(self, worker: ChildProcess, request: dict[str, object]) -> Reply:
         for _ in range(TRY_COUNT):

@@ -27,7 +27,7 @@ from tonearm_server.relay.interface import AudioQueue
 from tonearm_server.relay.records import track_facts
 from tonearm_server.runtime import metrics
 from tonearm_server.runtime.interception import Context
-from tonearm_server.runtime.spool import Spool, SpooledFile, first_message
+from tonearm_server.runtime.spool import Spool, SpooledFile, first_message, next_message
 
 logger = logging.getLogger(__name__)
 
@@ -44,11 +44,8 @@ class IngestService(ingest_pb2_grpc.IngestServicer):
 
     async def Add(self, request_iterator: AsyncIterator[AddRequest], context: Context) -> Job:
         self._jobs.check_room()  # before a message takes up memory
-        first = await first_message(request_iterator)
-        header = AddHeader()
-        header.CopyFrom(first.header)  # a view would keep the first chunk in memory
-        messages = _ending_empty(first, request_iterator)
-        del first
+        arriving = _Arriving(await first_message(request_iterator), request_iterator)
+        header = arriving.header
         validation.check_request_id(header.request_id)
         validation.check_track_id(header.track_id)
         validation.check_text("version", header.version)
@@ -61,9 +58,9 @@ class IngestService(ingest_pb2_grpc.IngestServicer):
         )
         async with (
             self._jobs.begin(header.request_id, requested) as job,
-            self._spool.receive(AddRequest(), messages) as file,
+            self._spool.receive(arriving.chunks, hashed=True) as file,
         ):
-            _verify(file)
+            _verify(file, arriving.sha256.lower())
             if job.sha256 not in ("", file.sha256):
                 raise reused()
             if job.sha256 and job.state != Job.STATE_RECEIVING:
@@ -134,18 +131,25 @@ class IngestService(ingest_pb2_grpc.IngestServicer):
             return await self._jobs.complete(job, facts)
 
 
-async def _ending_empty(
-    message: AddRequest, rest: AsyncIterator[AddRequest]
-) -> AsyncIterator[AddRequest]:
-    """The spool keeps the first and last messages until the end, so those hold no audio."""
-    yield message
-    async for message in rest:
-        yield message
-    yield AddRequest(sha256=message.sha256)
+class _Arriving:
+    """An upload's messages, taken apart so that none stays in memory with its audio."""
+
+    def __init__(self, first: AddRequest, rest: AsyncIterator[AddRequest]) -> None:
+        self.header = AddHeader()
+        self.header.CopyFrom(first.header)  # a view would keep its whole message
+        self.sha256 = ""  # as the latest message gives it
+        self.chunks = self._chunks(first, rest)
+
+    async def _chunks(
+        self, message: AddRequest | None, rest: AsyncIterator[AddRequest]
+    ) -> AsyncIterator[bytes]:
+        while message is not None:
+            self.sha256 = message.sha256
+            yield message.data
+            message = await next_message(rest)
 
 
-def _verify(file: SpooledFile[AddRequest]) -> None:
-    claimed = file.last_message.sha256.lower()
+def _verify(file: SpooledFile, claimed: str) -> None:
     if not claimed:  # which is also how a caller that hung up looks
         raise Fault(
             Reason.UPLOAD_ABANDONED,

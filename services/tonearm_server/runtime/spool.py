@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from tonearm_server.faults import Fault, Reason
 from tonearm_server.runtime.settings import MEBIBYTE, Settings
@@ -26,11 +26,10 @@ Chunk = TypeVar("Chunk", bound=_Chunk)
 
 
 @dataclass(frozen=True)
-class SpooledFile(Generic[Chunk]):
+class SpooledFile:
     path: Path
     size_bytes: int
-    sha256: str
-    last_message: Chunk
+    sha256: str  # empty unless it was asked for
 
 
 async def next_message(messages: AsyncIterator[Chunk]) -> Chunk | None:
@@ -71,23 +70,22 @@ class Spool:
 
     @asynccontextmanager
     async def receive(
-        self, first: Chunk, rest: AsyncIterator[Chunk]
-    ) -> AsyncIterator[SpooledFile[Chunk]]:
+        self, chunks: AsyncIterator[bytes], *, hashed: bool = False
+    ) -> AsyncIterator[SpooledFile]:
         """Write a stream to a file that is deleted on leaving, unless it has been moved."""
         self.admit()
         path = self._folder / uuid.uuid4().hex
         self._sizes[path] = 0
         try:
             digest = hashlib.sha256()
-            message: Chunk | None = first
             with path.open("wb") as file:
-                while message is not None:
-                    last, data = message, message.data
+                async for data in chunks:
                     self._reserve(path, len(data))
-                    digest.update(data)
+                    if hashed:
+                        digest.update(data)
                     file.write(data)
-                    message = await next_message(rest)
-            yield SpooledFile(path, self._sizes[path], digest.hexdigest(), last)
+                    del data  # or it is kept while the upload waits
+            yield SpooledFile(path, self._sizes[path], digest.hexdigest() if hashed else "")
         finally:
             del self._sizes[path]
             path.unlink(missing_ok=True)
