@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tonearm import AsyncClient, Pcm, TonearmError
+from tonearm import AsyncClient, Classification, Pcm, TonearmError
 from tonearm.concurrency import EventLoop
 from tonearm_server.cli.report import Report, genre_cells
 from tonearm_server.cli.walking import find_audio
@@ -31,12 +31,14 @@ async def classify_files(
                 if isinstance(result, TonearmError):
                     report.failure(result, path=file)
                 else:
-                    name = f"{file} (partly unreadable)" if result.damaged else file
-                    report.row(
-                        {"path": file, **vars(result)}, {**genre_cells(result), "FILE": name}
-                    )
+                    print_classification(report, file, result)
                 advance()
                 await report.keep_pace()
+
+
+def print_classification(report: Report, file: str, result: Classification) -> None:
+    name = f"{file} (partly unreadable)" if result.damaged else file
+    report.row({"path": file, **vars(result)}, {**genre_cells(result), "FILE": name})
 
 
 async def listen_to(

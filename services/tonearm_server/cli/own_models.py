@@ -1,18 +1,14 @@
 """`tonearm train` and `relabel`."""
 
 import asyncio
-import unicodedata
-from collections import Counter, defaultdict
-from contextlib import aclosing
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from tonearm import AsyncClient, InvalidRequestError, TonearmError
-from tonearm.concurrency import EventLoop
-from tonearm.v1.track_pb2 import Analysis
-from tonearm_server.cli.labelled_files import LabelledFile, labelled_files
+from tonearm import AsyncClient
+from tonearm_server.cli.labelled_analyses import analyse_labelled
+from tonearm_server.cli.labelled_files import labelled_files
 from tonearm_server.cli.report import Report
 from tonearm_server.faults import SetupError
 from tonearm_server.models.folder import ModelFolder
@@ -34,7 +30,13 @@ async def train_model(
         raise SetupError(f"{out} exists and is not a model. Give another --out.")
     encoder = ModelFolder.load((models or SHIPPED) / ENCODER)
     files = labelled_files(source, report, by_tags=by_tags)
-    examples = await _examples(client, report, files, encoder.manifest.version, parallel)
+    recordings = await analyse_labelled(
+        client, report, files, parallel, required_encoder=encoder.manifest.version
+    )
+    examples = [
+        Example(one.genre, one.artist, np.frombuffer(one.analysis.embedding, "<f4"))
+        for one in recordings
+    ]
     try:
         validation = await asyncio.to_thread(train_own_genres, examples, encoder, out)
     except OSError as error:
@@ -63,59 +65,3 @@ async def relabel_catalogue(client: AsyncClient, report: Report, model: str | Pa
     name = model if isinstance(model, str) else model.resolve().name
     report.row({"model": name}, {})
     report.note(f"The catalogue, and all that is added to it, now has the genres of {name}.")
-
-
-async def _examples(
-    client: AsyncClient,
-    report: Report,
-    files: list[LabelledFile],
-    encoder_version: str,
-    parallel: int,
-) -> list[Example]:
-    async def analyse(file: LabelledFile) -> Analysis:
-        analysis = await client.analyse(file.path)
-        if analysis.encoder_id != encoder_version:
-            raise SetupError("The server has another encoder than this Tonearm. Upgrade the older.")
-        if not (file.genre or analysis.file_genre):
-            raise InvalidRequestError("NO_LABEL", "The file has no genre tag. Give it one.")
-        return analysis
-
-    by_content: dict[str, list[tuple[str, Example]]] = defaultdict(list)
-    with report.progress("Analysing", len(files)) as advance:
-        async with aclosing(EventLoop().each_in_order(files, analyse, parallel)) as results:
-            async for file, result in results:
-                if isinstance(result, TonearmError):
-                    report.failure(result, path=file.path)
-                else:
-                    genre, artist = (
-                        file.genre or result.file_genre,
-                        file.artist or result.file_tags.artist,
-                    )
-                    embedding = np.frombuffer(result.embedding, "<f4")
-                    by_content[result.sha256].append(
-                        (file.path, Example(_tidy(genre), _tidy(artist), embedding))
-                    )
-                advance()
-
-    # Copies of one file count once, or they would stand on both sides of the validation.
-    examples = []
-    for (path, example), *copies in by_content.values():
-        if other := next(
-            (one for _, one in copies if _key(one.genre) != _key(example.genre)), None
-        ):
-            message = f"It is labelled both {example.genre} and {other.genre}. Choose one."
-            report.failure(InvalidRequestError("TWO_LABELS", message), path=path)
-        else:
-            examples.append(example)
-    spellings = Counter(example.genre for example in examples)
-    usual = {_key(genre): genre for genre, _ in reversed(spellings.most_common())}
-    return [replace(example, genre=usual[_key(example.genre)]) for example in examples]
-
-
-def _tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-def _key(genre: str) -> str:
-    """Hip-Hop, hip hop and HIPHOP are one genre."""
-    return genre.casefold().translate(dict.fromkeys(map(ord, " -_")))

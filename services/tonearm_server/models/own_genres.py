@@ -95,9 +95,15 @@ def train_own_genres(examples: Sequence[Example], encoder: ModelFolder, out: Pat
         )
         for index, name in enumerate(names)
     ]
-    low, high = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
+    interval = wilson_interval(int(right.sum()), len(right))
     notes = _warnings(counts, results, sum(not example.artist for example in examples))
-    return Validation(float(right.mean()), (float(low), float(high)), len(right), results, notes)
+    return Validation(float(right.mean()), interval, len(right), results, notes)
+
+
+def wilson_interval(right_count: int, count: int) -> tuple[float, float]:
+    """The 95% interval of an accuracy."""
+    low, high = binomtest(right_count, count).proportion_ci(method="wilson")
+    return float(low), float(high)
 
 
 def _warnings(

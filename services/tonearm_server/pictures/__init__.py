@@ -1,1 +1,1 @@
-"""Pages and pictures. They need the `plots` extra, and no service imports them."""
+"""Pages and pictures. All but the evaluation need the `plots` extra. No service imports them."""

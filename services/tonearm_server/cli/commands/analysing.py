@@ -1,5 +1,6 @@
 """Commands that hear audio and store nothing."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from tonearm_server.cli.commands.declaring import (
     run_work,
     targeted,
 )
+from tonearm_server.cli.extras import needing_extra
+from tonearm_server.cli.output_files import check_output
 
 
 @click.command()
@@ -24,21 +27,39 @@ from tonearm_server.cli.commands.declaring import (
     is_flag=True,
     help="Subtract steady noise first. It does not help the shipped models.",
 )
+@click.option(
+    "--plot",
+    metavar="OUT.png",
+    type=click.Path(path_type=Path),
+    help="Draw one file's waveform, mel spectrogram, chromagram and genre over time.",
+)
 @parallel_option
 @targeted
-def classify(paths: list[Path], parallel: int, **target: Any) -> None:
+def classify(paths: list[Path], plot: Path | None, parallel: int, **target: Any) -> None:
     """Tell the genre of files and folders, and store nothing."""
-    from tonearm_server.cli.classifying import classify_files
-
     options = {name: target.pop(name) for name in ("whole_track", "reduce_noise")}
-    run_work(
-        target,
-        classify_files,
-        paths,
-        options | {"model": hosted_name(target)},
-        parallel,
-        needs="classify",
-    )
+    options["model"] = hosted_name(target)
+    if plot:
+        file = _file_to_plot(paths)
+        check_output(plot, ".png", ".pdf", ".svg")
+        with needing_extra("plots"):
+            from tonearm_server.cli.plotting import classify_and_plot
+
+        run_work(target, classify_and_plot, file, options, plot, needs="classify")
+    else:
+        from tonearm_server.cli.classifying import classify_files
+
+        run_work(target, classify_files, paths, options, parallel, needs="classify")
+
+
+def _file_to_plot(paths: list[Path]) -> Path:
+    file, *others = paths
+    if others:
+        raise click.UsageError(f"--plot draws one file, and {len(paths)} were given.")
+    if os.path.exists(file) and not os.path.isfile(file):  # a pipe cannot be read twice
+        kind = "a folder" if os.path.isdir(file) else "a pipe or a device"
+        raise click.UsageError(f"--plot draws one file, and {file} is {kind}.")
+    return file
 
 
 @click.command()
