@@ -15,6 +15,7 @@ from tonearm_server.faults import SetupError
 from tonearm_server.models.manifest import ENCODER, SHIPPED, head_folders, read_manifest
 from tonearm_server.recommend.classify_client import Analyse, ClassifyClient
 from tonearm_server.relay.interface import Relay
+from tonearm_server.runtime.allocator import keep_freed_memory
 from tonearm_server.runtime.serving import ApiServer
 from tonearm_server.runtime.settings import Settings
 from tonearm_server.runtime.spool import Spool
@@ -44,6 +45,7 @@ class Application:
             raise first from None
 
     async def _run(self) -> None:
+        keep_freed_memory()
         server = ApiServer(self.settings)
         async with server.observed(), AsyncExitStack() as stack:
             relay = await self._open_relay(stack) if self.uses_relay else None

@@ -14,6 +14,7 @@ from google.protobuf.message import Message
 
 from tonearm_server.faults import Fault, Reason, SetupError, fault_from
 from tonearm_server.models.analyser import Analyser
+from tonearm_server.runtime.allocator import keep_freed_memory
 
 Reply = dict[str, Any]
 
@@ -42,6 +43,7 @@ def limit_memory(size_bytes: int) -> None:
 def run_child(work: Callable[[Analyser, Callable[[Reply], None]], None]) -> None:
     """Load the models, and call `work` with a way to reply. Its first reply says "ready"."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a drain needs the children until its end
+    keep_freed_memory()
     # Whatever a library prints must not land among the replies.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

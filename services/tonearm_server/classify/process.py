@@ -18,13 +18,10 @@ logger = logging.getLogger(__name__)
 
 Reply = dict[str, Any]
 
-_ENVIRONMENT = {
-    **dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"),
-    # Keeps glibc from returning each track's buffers to the system and faulting them in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(96 << 20),
-    "MALLOC_ARENA_MAX": "2",
-}
+ONE_THREAD = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
 _START_SECONDS = 120.0
 
 
@@ -47,7 +44,7 @@ class ChildProcess:
                     *self._command,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env=os.environ | _ENVIRONMENT,
+                    env=os.environ | ONE_THREAD,
                     limit=1 << 20,
                     # Ctrl-C at a terminal is for the parent to act on.
                     start_new_session=True,
