@@ -161,7 +161,7 @@ class AsyncClient:
         time. Metadata defaults to the file's tags. Give a `request_id` to make it safe for your
         own program to repeat the call after a restart.
         """
-        with open_source(audio) as source:
+        async with open_source(audio, self._transport_class.concurrency) as source:
             header = ingest_pb2.AddHeader(
                 request_id=request_id or uuid.uuid4().hex,
                 track_id=source.track_id if track_id is None else track_id,
@@ -401,7 +401,7 @@ class AsyncClient:
                 request.data = data
                 yield request
 
-        with open_source(audio) as source:
+        async with open_source(audio, self._transport_class.concurrency) as source:
             return await self._call(rpc, requests, timeout, _UPLOAD_SECONDS)
 
     async def _pages(

@@ -54,7 +54,7 @@ async def _of_file(
     """A file is sent again from its start, and the answers that were given are passed over."""
     options.is_file = True
     heard_seconds = 0.0
-    with open_source(audio) as source:
+    async with open_source(audio, caller.transport.concurrency) as source:
 
         def requests() -> Iterator[ListenRequest]:
             return (ListenRequest(options=options, data=data) for data, _ in source.chunks())

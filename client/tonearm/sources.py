@@ -5,10 +5,12 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from functools import partial
 from typing import IO
 
+from tonearm.concurrency import Concurrency
 from tonearm.errors import AudioError
 
 Audio = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
@@ -59,29 +61,46 @@ class Source:
             file.seek(self._start)
 
 
-@contextmanager
-def open_source(audio: Audio) -> Iterator[Source]:
-    with ExitStack() as stack:
-        with reading():
-            names = {}
-            if isinstance(audio, str | os.PathLike):
-                file: IO[bytes] = stack.enter_context(open(audio, "rb"))
-                status = os.fstat(file.fileno())
-                names = {"track_id": track_id_for(audio), "version": version_for(status)}
-            elif isinstance(audio, bytes | bytearray | memoryview):
-                file = io.BytesIO(audio)
-            elif isinstance(audio, io.TextIOBase):
-                raise TypeError("Open the audio file in binary mode ('rb').")
-            else:
-                file = audio
-            if not file.seekable():
-                copy = stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(file, copy)
-                copy.seek(0)
-                file = copy
-            source = Source(file, **names)
-        stack.callback(source.close)
+@asynccontextmanager
+async def open_source(audio: Audio, concurrency: Concurrency) -> AsyncIterator[Source]:
+    if isinstance(audio, io.TextIOBase):
+        raise TypeError("Open the audio file in binary mode ('rb').")
+    with reading():
+        if _may_wait(audio):
+            source, opened = await concurrency.offload(partial(_open, audio))
+        else:
+            source, opened = _open(audio)
+    with opened:
         yield source
+
+
+def _may_wait(audio: Audio) -> bool:
+    """A pipe may stay silent for ever, and must then hold up neither an event loop nor Ctrl-C."""
+    if isinstance(audio, str | os.PathLike):
+        return not os.path.isfile(audio)
+    return not isinstance(audio, bytes | bytearray | memoryview) and not audio.seekable()
+
+
+def _open(audio: Audio) -> tuple[Source, ExitStack]:
+    """Return the source, and what closes it."""
+    with ExitStack() as stack:
+        names = {}
+        if isinstance(audio, str | os.PathLike):
+            file: IO[bytes] = stack.enter_context(open(audio, "rb"))
+            status = os.fstat(file.fileno())
+            names = {"track_id": track_id_for(audio), "version": version_for(status)}
+        elif isinstance(audio, bytes | bytearray | memoryview):
+            file = io.BytesIO(audio)
+        else:
+            file = audio
+        if not file.seekable():
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(file, copy)
+            copy.seek(0)
+            file = copy
+        source = Source(file, **names)
+        stack.callback(source.close)
+        return source, stack.pop_all()
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from tonearm_server.app.data_folder import DataFolder, Owner
 from tonearm_server.app.wiring import Application
@@ -45,7 +46,7 @@ async def classifier(settings: Settings) -> AsyncIterator[Access]:
                 ready(Access({"classify": address}, token, is_owner=True))
 
             await Application(
-                own, ["classify"], on_ready, uses_relay=False, starts_workers=_has_own_models(own)
+                own, ["classify"], on_ready, uses_relay=False, starts_workers=_workers_to_start(own)
             ).run()
 
         async with _in_background(run) as access:
@@ -78,7 +79,7 @@ async def catalogue(settings: Settings) -> AsyncIterator[Access]:
             folder.announce(Owner(os.getpid(), True, address))
             ready(Access(dict.fromkeys(SERVICES, address), token, is_owner=True))
 
-        await Application(own, SERVICES, on_ready, starts_workers=_has_own_models(own)).run()
+        await Application(own, SERVICES, on_ready, starts_workers=_workers_to_start(own)).run()
 
     try:
         async with _in_background(run) as access:
@@ -131,9 +132,9 @@ def _as_guest(owners: dict[str, Owner], data: Path) -> Access | None:
     return Access(addresses, _token(data) if some.is_command else None, is_owner=False)
 
 
-def _has_own_models(settings: Settings) -> bool:
-    """Those are loaded at the start, so that a bad one is refused at once."""
-    return bool(settings.model or settings.models)
+def _workers_to_start(settings: Settings) -> Literal["one", "none"]:
+    """One worker loads a user's own models at the start, so that a bad one is refused at once."""
+    return "one" if settings.model or settings.models else "none"
 
 
 def _private(settings: Settings, port: int) -> tuple[Settings, str]:

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from tonearm.connection import Endpoint
 from tonearm_server.faults import SetupError
@@ -28,7 +29,7 @@ class Application:
     on_ready: Callable[[str], None]  # gets the address
     locate_classify: Callable[[], Endpoint | None] = lambda: None
     uses_relay: bool = True  # False for a Classify that only answers direct calls
-    starts_workers: bool = True  # False to start them at the first file
+    starts_workers: Literal["all", "one", "none"] = "all"  # the others start when first needed
 
     _work: list[Callable[[], Coroutine[None, None, None]]] = field(default_factory=list)
     _readiness: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
@@ -99,8 +100,10 @@ class Application:
         stack.push_async_callback(workers.close)
         listeners = Listeners(self._models, workers.count, settings.model)
         stack.push_async_callback(listeners.close)
-        if self.starts_workers:
+        if self.starts_workers == "all":
             self._readiness += [workers.start_all, listeners.start_first]
+        elif self.starts_workers == "one":
+            self._readiness.append(workers.start_first)
         if relay:
             self._work.append(BacklogConsumer(relay, workers, self._scratch("reassembly")).run)
         service = ClassifyService(

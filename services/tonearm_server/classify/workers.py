@@ -34,6 +34,10 @@ class Workers:
         """Find a bad model at start-up, and not at the first file."""
         await asyncio.gather(*(worker.start() for worker in self._all))
 
+    async def start_first(self) -> None:
+        """As `start_all`, at the cost of only the process that the first file will go to."""
+        await self._idle[-1].start()
+
     async def close(self) -> None:
         await asyncio.gather(*(worker.stop() for worker in self._all))
 
