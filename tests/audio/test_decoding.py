@@ -83,6 +83,49 @@ def test_excerpts_spread_evenly_over_the_sound_whatever_silence_surrounds_it(rea
     assert middles(recording) == pytest.approx(11.5 + 20 * np.arange(10), abs=0.3)
 
 
+@pytest.fixture(scope="module")
+def minute_of_mp3():
+    return encode(rising_tone(60), "mp3", "libmp3lame", rate=22_050, layout="mono")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda content: content,
+        lambda content: content[: len(content) * 9 // 10],
+        lambda content: content[:50_000] + bytes(3000) + content[55_000:],
+        lambda content: content + encode_as(TUNE, "mp3") + b"TAG".ljust(128),
+    ],
+    ids=["whole", "cut", "damaged", "joined to another rate"],
+)
+def test_an_mp3_read_by_its_index_equals_one_read_packet_by_packet(
+    read, monkeypatch, minute_of_mp3, change
+):
+    with monkeypatch.context() as patch:
+        patch.delattr(packets, "_collected")
+        indexed = read(change(minute_of_mp3))
+    monkeypatch.setattr(packets, "_STARTS_WITH_FRAMES_SCORE", 1000)
+    collected = read(change(minute_of_mp3))
+    assert len(indexed.excerpts) == 10
+    assert indexed.damaged == collected.damaged
+    assert indexed.duration_seconds == pytest.approx(collected.duration_seconds)
+    assert np.array_equal(np.concatenate(indexed.excerpts), np.concatenate(collected.excerpts))
+
+
+def test_an_mp3_longer_than_ffmpegs_index_is_sampled_where_it_should_be(read):
+    # The index thins out past 43,690 packets, which at 48 kHz is 17 minutes.
+    silence = encode(np.zeros(16_000 * 60, np.float32), "mp3", "libmp3lame", rate=48_000)
+    tone = encode(rising_tone(203), "mp3", "libmp3lame", rate=48_000)
+    recording = read(silence * 9 + tone + silence * 9)
+    assert recording.duration_seconds == pytest.approx(18 * 60 + 203, abs=2)
+    assert middles(recording) == pytest.approx(11.5 + 20 * np.arange(10), abs=2.5)
+
+
+def test_an_mp3_over_the_limit_of_length_is_refused(read, monkeypatch, minute_of_mp3):
+    monkeypatch.setattr(packets, "_MAX_SECONDS", 50)
+    assert refusal(read, minute_of_mp3) == "TOO_LARGE"
+
+
 def test_a_file_too_large_to_hold_is_still_sampled_from_end_to_end(read, monkeypatch):
     monkeypatch.setattr(packets, "_BLOCK_BYTES", 200_000)
     monkeypatch.setattr(packets, "_MAX_BLOCKS", 32)
