@@ -12,7 +12,8 @@ import numpy as np
 import psutil
 
 import tonearm
-from tests.benchmarks.material import DATA, show, stereo_file
+from tests.benchmarks.material import library, show, stereo_file
+from tests.benchmarks.servers import cpu_seconds, processes, resident_bytes
 from tests.server_process import ServerProcess, run_command
 from tonearm.sources import version_for
 from tonearm_server.audio.synthetic import STYLES, compose, write_wav
@@ -20,17 +21,8 @@ from tonearm_server.audio.synthetic import STYLES, compose, write_wav
 BYTES_A_SECOND = 192_000 // 8
 
 
-def processes(server):
-    parent = psutil.Process(server.process.pid)
-    return [parent, *parent.children()]
-
-
 def mebibytes(server):
-    return sum(process.memory_info().rss for process in processes(server)) / 2**20
-
-
-def cpu_seconds(server):
-    return sum(sum(process.cpu_times()[:2]) for process in processes(server))
+    return resident_bytes(server) / 2**20
 
 
 def adding(folder):
@@ -80,19 +72,12 @@ def rescanning(folder):
     )
 
 
-def full_tracks(folder):
-    """Four songs of 4 minutes, each 250 times over with other bytes at its end."""
-    for song in (DATA / "songs").iterdir():
-        content = stereo_file(folder / f"{song.stem}.mp3", 240, song.stem).read_bytes()
-        (genre := folder / "music" / song.stem).mkdir(parents=True)
-        for number in range(250):
-            (genre / f"{number}.mp3").write_bytes(content + bytes(number))
-    os.sync()
-    for command, option, target in (("train", "--out", "under 120 s"), ("add", "--data", "")):
-        started = time.perf_counter()
-        assert run_command(command, folder / "music", option, folder / command).returncode == 0
-        seconds = time.perf_counter() - started
-        show(f"`tonearm {command}` of 1,000 four-minute MP3s", f"{seconds:.0f} s", target)
+def training(folder):
+    music = library(folder, 1000)
+    started = time.perf_counter()
+    assert run_command("train", music, "--out", folder / "model").returncode == 0
+    seconds = time.perf_counter() - started
+    show("`tonearm train` on 1,000 four-minute MP3s", f"{seconds:.0f} s", "under 120 s")
 
 
 def first_answer(client, content):
@@ -125,9 +110,9 @@ async def hundred_streams(server, content, seconds=30):
         ]
 
     async with tonearm.AsyncClient(server.address) as client:
-        before = cpu_seconds(server)
+        before = cpu_seconds(processes(server))
         lags = await asyncio.gather(*(follow(client, number * 0.03) for number in range(100)))
-    share = (cpu_seconds(server) - before) / seconds
+    share = (cpu_seconds(processes(server)) - before) / seconds
     show("100 live MP3 streams: share of one core", f"{share:.0%}", "under 100%")
     show("100 live MP3 streams: the latest answer", f"{np.concatenate(lags).max():.2f} s late")
 
@@ -159,7 +144,7 @@ def listening(folder):
 
 
 if __name__ == "__main__":
-    for benchmark in (adding, rescanning, full_tracks, listening):
+    for benchmark in (adding, rescanning, training, listening):
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as name:
                 benchmark(Path(name))

@@ -1,92 +1,40 @@
-"""`make bench`: a warm classification through the SDK, interleaved with a plain decode."""
+"""`make bench`: every speed target, beside the peers. docs/performance.md has the method."""
 
+import argparse
 import os
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-import av
-import numpy as np
-import soxr
+from tests.benchmarks import cluster, libraries, one_file, starting, under_load
+from tests.benchmarks.peers.environments import ROOT
+from tests.benchmarks.servers import on_cores
 
-import tonearm
-from tests.benchmarks import cluster
-from tests.benchmarks.material import show, stereo_file
-from tests.server_process import COMMAND, ServerProcess, environment
-from tonearm_server.models.analyser import Analyser
-
-ROUND_COUNT = 40
-
-
-def plain_decode(path):
-    """The yardstick: PyAV's frames in one array, mixed to mono and resampled to 16 kHz by soxr."""
-    with av.open(path) as container:
-        frames = list(container.decode(audio=0))
-        joined = np.concatenate([frame.to_ndarray() for frame in frames], axis=1)
-    if not frames[0].format.is_planar:
-        joined = joined.reshape(-1, frames[0].layout.nb_channels).T
-    return soxr.resample(joined.mean(axis=0, dtype=np.float32), frames[0].sample_rate, 16_000)
-
-
-def milliseconds(call):
-    started = time.perf_counter()
-    call()
-    return (time.perf_counter() - started) * 1000
-
-
-def compare(client, name, path, target="", **options):
-    rounds = np.array(
-        [
-            (
-                milliseconds(lambda: plain_decode(path)),
-                milliseconds(lambda: client.classify(path, **options)),
-            )
-            for _ in range(ROUND_COUNT + 3)
-        ][3:]
+_ON_KAFKA = (libraries.add_on_kafka, cluster.kafka)
+_PARTS = {
+    part.__name__.replace("_", "-"): part
+    for part in (
+        *(one_file.decode, one_file.musicnn, one_file.librosa, one_file.pymusly),
+        *(under_load.mlserver, libraries.add, libraries.cores, one_file.handover),
+        *(starting.cold, under_load.overload, under_load.backlog, starting.memory),
+        *_ON_KAFKA,
     )
-    decode, ours = np.median(rounds, axis=0)
-    low, ratio, high = np.percentile(rounds[:, 1] / rounds[:, 0], [10, 50, 90])
-    show(
-        f"{name}: {ours:.1f} ms, plain decode {decode:.1f} ms",
-        f"{ratio:.2f} ({low:.2f} to {high:.2f})",
-        target,
-    )
-
-
-def model_milliseconds(path):
-    analyser, times = Analyser(), []
-    for _ in range(ROUND_COUNT):
-        analyser.analyse(path)
-        times.append(analyser.stage_seconds["model"] * 1000)
-    return np.median(times)
-
-
-def cold_seconds(*arguments):
-    def run():
-        subprocess.run([*COMMAND, *arguments], env=environment(), capture_output=True, check=True)
-
-    return np.median([milliseconds(run) for _ in range(5)]) / 1000
+}
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        short, long = stereo_file(folder / "short.mp3", 30), stereo_file(folder / "long.mp3", 240)
-        print("SDK classification against a plain decode: median ratio (10th to 90th percentile)")
-        with ServerProcess(folder / "data") as server, tonearm.Client(server.address) as client:
-            compare(client, "30 s MP3", short, "at most 1.6")
-            compare(client, "30 s FLAC", stereo_file(folder / "short.flac", 30, "vibe-ace"))
-            compare(client, "30 s AAC", stereo_file(folder / "short.m4a", 30, "sugar-plum-fairy"))
-            compare(client, "4 min MP3, excerpts", long)
-            compare(client, "4 min MP3, whole track", long, whole_track=True)
-        show("Model time for 30 s, one core", f"{model_milliseconds(short):.1f} ms", "at most 8 ms")
-        show("`tonearm classify` of one file, cold", f"{cold_seconds('classify', short):.2f} s")
-        show("`tonearm --help`", f"{cold_seconds('--help'):.2f} s")
-    if "KAFKA_HOME" in os.environ:
-        cluster.main()
-    else:
-        print("Set KAFKA_HOME for the figures on Kafka.")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS))
+    names = parser.parse_args().only
+    print("Each figure is a median. Its spread is the 10th to 90th percentile, or of under ten")
+    print("rounds their range. Ours comes first in each pair.")
+    # The system's temporary folder may be in memory, where a flush costs nothing.
+    (build := ROOT / "build").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as folder, on_cores(2):
+        for name in names:
+            if _PARTS[name] in _ON_KAFKA and "KAFKA_HOME" not in os.environ:
+                print(f"\nSet KAFKA_HOME to run {name}.")
+            else:
+                _PARTS[name](Path(folder))
 
 
 if __name__ == "__main__":
