@@ -156,7 +156,9 @@ def _unknown_labels(answers: Sequence[Answer]) -> list[UnknownLabel]:
 
 
 def _warnings(recordings: Sequence[LabelledAnalysis], ranker: Ranker) -> list[str]:
-    warnings = ["Music that a model was trained on flatters it. Judge it on other music."]
+    warnings = [
+        "Music that a model was trained on flatters it. The shipped models learnt from GTZAN."
+    ]
     if anonymous_count := sum(not one.artist for one in recordings):
         warnings.append(
             f"{anonymous_count:,} of {len(recordings):,} tracks name no artist. Their artists' "

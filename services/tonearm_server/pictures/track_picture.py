@@ -20,7 +20,7 @@ from tonearm_server.audio.samples import SAMPLE_RATE
 from tonearm_server.pictures.fonts import families_for
 from tonearm_server.pictures.sound_columns import BAND_COUNT, SoundColumns
 
-MAX_GENRE_ROWS = 10
+MAX_GENRE_ROWS = 12
 
 _NOT_MUSIC = "(not music)"
 _HERTZ_TICKS = (250, 500, 1000, 2000, 4000, 8000)
@@ -135,7 +135,7 @@ def _add_scale(
 def _mark_time(axes: Axes, seconds: float) -> None:
     has_hours = seconds >= 3600
 
-    def clock(time: float, _: int) -> str:
+    def clock(time: float, _: float) -> str:
         minutes, rest = divmod(time, 60)
         if has_hours:
             return f"{minutes // 60:.0f}:{minutes % 60:02.0f}"
