@@ -1,5 +1,6 @@
 """Writes the trained encoder as int8 ONNX."""
 
+import logging
 import tempfile
 import warnings
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ def export_encoder(encoder: Encoder, typical_batches: Sequence[Frames], file: Pa
 
     Weights keep to 7 bits, or their products overflow on x86 processors without VNNI.
     """
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns that torchvision is absent
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         graph = Path(folder, "graph.onnx")

@@ -1,7 +1,7 @@
 """Paper B's noisy data set: 10 s of each labelled clip, under each of six kinds of noise."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import click
@@ -19,8 +19,8 @@ RECORDED = {
     "machine-tool": ("chainsaw", "hand_saw"),
 }
 KINDS = (*RECORDED, "feedback", "white")  # the last two are synthetic
+CLIP_SAMPLES = 10 * SAMPLE_RATE
 
-_LENGTH = 10 * SAMPLE_RATE
 _FACTORY_LAYERS = 3
 _WHITE_SHARE = 0.15
 
@@ -38,24 +38,23 @@ def noisy_clips(
         ]
         for kind, sounds in RECORDED.items()
     }
-
-    def noise(kind: str) -> Samples:
-        if kind == "white":
-            return random.normal(size=_LENGTH).astype(np.float32)
-        if kind == "feedback":
-            return _feedback(random)
-        picks = random.integers(
-            len(recordings[kind]), size=_FACTORY_LAYERS if kind == "factory" else 1
-        )
-        layers = [_unit(np.resize(recordings[kind][pick], _LENGTH)) for pick in picks]
-        mix: Samples = np.roll(np.sum(layers, axis=0), random.integers(_LENGTH))
-        return mix
-
     for clip, samples in decode_usable(music):
         clean = _stretch(samples, random)
-        yield clip, CLEAN, _mix(clean, clean, np.inf)
+        yield clip, CLEAN, mix(clean, clean, np.inf)
         for kind in KINDS:
-            yield clip, kind, _mix(clean, noise(kind), snr_db)
+            yield clip, kind, mix(clean, draw_noise(kind, recordings, random), snr_db)
+
+
+def draw_noise(
+    kind: str, recordings: Mapping[str, Sequence[Samples]], random: np.random.Generator
+) -> Samples:
+    """Return 10 s of one kind of noise: from its recordings, or synthetic if it has none."""
+    if not (sources := recordings.get(kind)):
+        return np.asarray(_SYNTHETIC[kind](random), np.float32)
+    picks = random.integers(len(sources), size=_FACTORY_LAYERS if kind == "factory" else 1)
+    layers = [_unit(np.resize(sources[pick], CLIP_SAMPLES)) for pick in picks]
+    noise: Samples = np.roll(np.sum(layers, axis=0), random.integers(CLIP_SAMPLES))
+    return noise
 
 
 def noisy_copies(
@@ -66,19 +65,19 @@ def noisy_copies(
     recordings = [samples for _, samples in decode_usable(noises)]
     for clip, samples in decode_usable(music):
         for _ in range(count):
-            noise = np.resize(recordings[random.integers(len(recordings))], _LENGTH)
+            noise = np.resize(recordings[random.integers(len(recordings))], CLIP_SAMPLES)
             if random.random() < _WHITE_SHARE:
-                noise = random.normal(size=_LENGTH).astype(np.float32)
-            yield clip, _mix(_stretch(samples, random), noise, random.uniform(0, 12))
+                noise = random.normal(size=CLIP_SAMPLES).astype(np.float32)
+            yield clip, mix(_stretch(samples, random), noise, random.uniform(0, 12))
 
 
 def _stretch(samples: Samples, random: np.random.Generator) -> Samples:
-    return np.resize(samples[random.integers(max(1, len(samples) - _LENGTH)) :], _LENGTH)
+    return np.resize(samples[random.integers(max(1, len(samples) - CLIP_SAMPLES)) :], CLIP_SAMPLES)
 
 
-def _mix(music: Samples, noise: Samples, snr_db: float) -> Samples:
-    mix = _unit(music) + _unit(noise) * 10 ** (-snr_db / 20)
-    return np.asarray(0.9 * mix / np.abs(mix).max(), np.float32)
+def mix(music: Samples, noise: Samples, snr_db: float) -> Samples:
+    mixed = _unit(music) + _unit(noise) * 10 ** (-snr_db / 20)
+    return np.asarray(0.9 * mixed / np.abs(mixed).max(), np.float32)
 
 
 def _unit(samples: Samples) -> Samples:
@@ -87,13 +86,56 @@ def _unit(samples: Samples) -> Samples:
 
 def _feedback(random: np.random.Generator) -> Samples:
     """Mains hum, and a howl that swells and fades."""
-    time = np.arange(_LENGTH) / SAMPLE_RATE
+    time = np.arange(CLIP_SAMPLES) / SAMPLE_RATE
     overtones = np.arange(1, 12)[:, None]
     hum = (np.sin(2 * np.pi * random.choice([50, 60]) * overtones * time) / overtones).sum(axis=0)
     swell = 2 * np.sin(np.pi * random.uniform(0.2, 0.6) * time) ** 2
     return np.asarray(
         hum + swell * np.sin(2 * np.pi * random.uniform(800, 4000) * time), np.float32
     )
+
+
+def _hiss(random: np.random.Generator, lowest_hz: float, highest_hz: float) -> Samples:
+    """White noise that falls by 12 dB an octave on either side of a band."""
+    hertz = np.fft.rfftfreq(CLIP_SAMPLES, 1 / SAMPLE_RATE)
+    gain = hertz**2 / (hertz**2 + lowest_hz**2) / (1 + (hertz / highest_hz) ** 2)
+    spectrum = np.fft.rfft(random.normal(size=CLIP_SAMPLES)) * gain
+    return _unit(np.asarray(np.fft.irfft(spectrum), np.float32))
+
+
+def _cycles(random: np.random.Generator, slowest_hz: float, fastest_hz: float) -> Samples:
+    """A ramp from 0 to 1 that repeats at a rate drawn from the range."""
+    turns = random.uniform(slowest_hz, fastest_hz) * np.arange(CLIP_SAMPLES) / SAMPLE_RATE
+    return np.asarray((turns + random.random()) % 1, np.float32)
+
+
+def _wind(random: np.random.Generator) -> Samples:
+    gusts = 1.3 + np.sin(2 * np.pi * _cycles(random, 0.1, 0.4))
+    return np.asarray(gusts * _hiss(random, 40, random.uniform(300, 900)), np.float32)
+
+
+def _engine(random: np.random.Generator) -> Samples:
+    strokes: Samples = np.exp(-4 * _cycles(random, 15, 50))
+    return strokes * _hiss(random, 50, random.uniform(500, 2000))
+
+
+def _factory(random: np.random.Generator) -> Samples:
+    blows = 4 * np.exp(-12 * _cycles(random, 0.7, 3)) * _hiss(random, 800, 4000)
+    return _engine(random) + _hiss(random, 100, 3000) / 2 + blows
+
+
+def _saw(random: np.random.Generator) -> Samples:
+    return _unit(_cycles(random, 120, 400) - np.float32(0.5)) + _hiss(random, 1500, 6000)
+
+
+_SYNTHETIC: dict[str, Callable[[np.random.Generator], Samples]] = {
+    "wind": _wind,
+    "mechanical": _engine,
+    "factory": _factory,
+    "machine-tool": _saw,
+    "feedback": _feedback,
+    "white": lambda random: random.normal(size=CLIP_SAMPLES).astype(np.float32),
+}
 
 
 @click.command(help=__doc__)
