@@ -98,11 +98,13 @@ def minute_of_mp3():
     ],
     ids=["whole", "cut", "damaged", "joined to another rate"],
 )
+@pytest.mark.parametrize("small_bytes", [0, 10**9], ids=["seeking", "kept"])
 def test_an_mp3_read_by_its_index_equals_one_read_packet_by_packet(
-    read, monkeypatch, minute_of_mp3, change
+    read, monkeypatch, minute_of_mp3, change, small_bytes
 ):
     with monkeypatch.context() as patch:
         patch.delattr(packets, "_collected")
+        patch.setattr(packets, "_SMALL_BYTES", small_bytes)
         indexed = read(change(minute_of_mp3))
     monkeypatch.setattr(packets, "_STARTS_WITH_FRAMES_SCORE", 1000)
     collected = read(change(minute_of_mp3))

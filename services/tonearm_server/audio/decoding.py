@@ -110,9 +110,10 @@ class _SpanDecoder:
             if packet.stream is not stream:
                 stream = packet.stream
                 assert stream
-                stream.codec_context.flush_buffers()
+                codec = stream.codec_context
+                codec.flush_buffers()
             try:
-                frames = packet.decode()
+                frames = codec.decode(packet)
             except av.FFmpegError:
                 # Tags at a file's end, and a stream's cut first frame, are read as bad packets.
                 self.met_damage |= max(first, 1) <= index < len(packets) - 1

@@ -23,6 +23,7 @@ Packet: TypeAlias = "av.Packet[av.AudioStream]"
 _MAX_SECONDS = MAX_HOURS * 3600
 _BLOCK_BYTES = 2 << 20
 _MAX_BLOCKS = 64
+_SMALL_BYTES = 3 << 19
 _PACKET_OVERHEAD_BYTES = 600
 _MAX_READ_ERRORS = 100
 _STARTS_WITH_FRAMES_SCORE = 51  # `mp3_read_probe` gives more than 50 to no other file
@@ -86,7 +87,11 @@ class _IndexedTrack:
         self._container = container
         self._reader = PacketReader(container)
         self._tick_seconds = float(self._reader.stream.time_base or 0)
-        self.duration_seconds = float(self.around(_MAX_SECONDS, _MAX_SECONDS).start_seconds[-1])
+        # Most of a small file will be decoded, so it is read once and kept.
+        is_small = (container.size or 0) <= _SMALL_BYTES
+        ending = self._read(0 if is_small else _MAX_SECONDS, _MAX_SECONDS)
+        self._whole = ending if is_small else None
+        self.duration_seconds = float(ending.start_seconds[-1])
         _check_length(self.duration_seconds)
         self.kept_seconds = self.duration_seconds
         self.damaged = bool(self._reader.error_count) or _is_cut_short(
@@ -94,6 +99,9 @@ class _IndexedTrack:
         )
 
     def around(self, start_seconds: float, end_seconds: float) -> Run:
+        return self._whole or self._read(start_seconds, end_seconds)
+
+    def _read(self, start_seconds: float, end_seconds: float) -> Run:
         start_ticks = int(max(0, start_seconds) / self._tick_seconds)
         self._container.seek(start_ticks, stream=self._reader.stream)
         end_ticks = end_seconds / self._tick_seconds

@@ -1,5 +1,6 @@
 """Turn decoded frames of any format, layout and rate into mono at the one rate that we analyse."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -35,30 +36,43 @@ def to_mono(frames: Iterable[av.AudioFrame], *, block_seconds: float = 4.0) -> I
         yield resampler.resample_chunk(_mix_down(_drain(fifo)), last=True)
 
 
-def _drain(fifo: av.AudioFifo) -> Samples:
-    """Return shape (channels, samples), at full scale 1."""
+def _drain(fifo: av.AudioFifo) -> list[Samples]:
+    """Return each channel, at full scale 1."""
     joined = fifo.read()
     if joined is None:
-        return np.zeros((1, 0), np.float32)
+        return [np.zeros(0, np.float32)]
+    if joined.format.name == "fltp":  # what lossy codecs give: it needs no copy
+        return [np.frombuffer(plane, np.float32, joined.samples) for plane in joined.planes]
     samples = joined.to_ndarray()
     if not joined.format.is_planar:
         samples = samples.reshape(-1, joined.layout.nb_channels).T
-    if samples.dtype.kind == "f":
-        if not np.abs([samples.min(), samples.max()]).max() < _MAX_AMPLITUDE:
-            samples = np.where(np.abs(samples) < _MAX_AMPLITUDE, samples, 0)
-        return np.ascontiguousarray(samples, np.float32)
-    scaled: Samples = samples.astype(np.float32, order="C")
-    scaled /= np.float32(2.0 ** (joined.format.bits - 1))
-    return scaled - 1 if samples.dtype.kind == "u" else scaled
+    with np.errstate(over="ignore", invalid="ignore"):
+        channels = np.ascontiguousarray(samples, np.float32)
+    if samples.dtype.kind != "f":
+        channels /= np.float32(2.0 ** (joined.format.bits - 1))
+    return list(channels - 1 if samples.dtype.kind == "u" else channels)
 
 
-def _mix_down(channels: Samples) -> Samples:
+def _mix_down(channels: list[Samples]) -> Samples:
     """Average the channels, first flipping any whose polarity would cancel the loudest."""
-    energies = np.array([channel @ channel for channel in channels], np.float64)
-    loudest = int(energies.argmax())
-    products = channels @ channels[loudest]
-    opposed = products < _OUT_OF_PHASE_CORRELATION * np.sqrt(energies * energies[loudest])
-    signs = np.where(opposed, -1, 1)
+    energies = _energies(channels)
+    if not sum(energies) < _MAX_AMPLITUDE**2:  # also if any sample is not a number
+        channels = [np.where(np.abs(one) < _MAX_AMPLITUDE, one, 0) for one in channels]
+        energies = _energies(channels)
+    loudest = channels[energies.index(max(energies))]
+    opposed = [
+        one is not loudest
+        and float(one @ loudest) < _OUT_OF_PHASE_CORRELATION * math.sqrt(energy * max(energies))
+        for one, energy in zip(channels, energies, strict=True)
+    ]
+    mono = channels[0]
     # Relative to the first channel, so that the polarity holds from one block to the next.
-    weights = (signs * signs[0] / len(channels)).astype(np.float32)
-    return np.asarray(weights @ channels, np.float32)
+    for channel, is_opposed in zip(channels[1:], opposed[1:], strict=True):
+        mono = mono + channel if is_opposed == opposed[0] else mono - channel
+    mono *= np.float32(1 / len(channels))
+    return mono
+
+
+def _energies(channels: list[Samples]) -> list[float]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return [float(channel @ channel) for channel in channels]

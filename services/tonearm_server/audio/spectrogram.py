@@ -34,6 +34,7 @@ _SILENT_FRAME_RATIO = 1e-6  # 60 dB below the track's level
 _SILENT_POWER = 1e-12
 _MIN_FRAMES = 30
 _BLOCK_FRAMES = 256  # stays in the cache
+_GROUP_BANDS = 24
 
 Frames = NDArray[np.float32]
 
@@ -48,6 +49,16 @@ def _mel_filters() -> Frames:
     return np.asarray(np.transpose(triangles) * 2 / (edges[2:] - edges[:-2]), np.float32)
 
 
+def _filter_groups() -> list[tuple[slice, slice, Frames]]:
+    """Each group of bands, the only bins that they read, and their filters for those."""
+    filters, groups = _mel_filters(), []
+    for start in range(0, BAND_COUNT, _GROUP_BANDS):
+        bands = slice(start, start + _GROUP_BANDS)
+        first, last = np.flatnonzero(filters[:, bands].any(axis=1))[[0, -1]]
+        groups.append((bands, slice(first, last + 1), filters[first : last + 1, bands].copy()))
+    return groups
+
+
 def _dct() -> Frames:
     """The orthonormal DCT-II, shape (bands, MFCC_COUNT)."""
     angles = np.outer(np.arange(BAND_COUNT) + 0.5, np.arange(MFCC_COUNT)) * np.pi / BAND_COUNT
@@ -56,7 +67,7 @@ def _dct() -> Frames:
 
 # Scaled to undo `norm="forward"`, without which numpy transforms float32 in double precision.
 _WINDOW = (FFT_SIZE * np.hanning(FFT_SIZE + 1)[:-1]).astype(np.float32)
-_MEL_FILTERS = _mel_filters()
+_FILTER_GROUPS = _filter_groups()
 _DCT = _dct()
 
 
@@ -66,7 +77,10 @@ def mel_power(samples: Samples, *, hop_size: int = HOP_SIZE) -> Frames:
     mel = np.empty((len(windows), BAND_COUNT), np.float32)
     for start in range(0, len(windows), _BLOCK_FRAMES):
         spectrum = np.fft.rfft(windows[start : start + _BLOCK_FRAMES] * _WINDOW, norm="forward")
-        mel[start : start + _BLOCK_FRAMES] = (spectrum.real**2 + spectrum.imag**2) @ _MEL_FILTERS
+        power = np.abs(spectrum)
+        power *= power
+        for bands, bins, filters in _FILTER_GROUPS:
+            np.matmul(power[:, bins], filters, out=mel[start : start + _BLOCK_FRAMES, bands])
     return mel
 
 
