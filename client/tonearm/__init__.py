@@ -7,6 +7,7 @@
 from tonearm.async_client import AsyncClient, AsyncSubmittedJob
 from tonearm.bulk import Addition, NewTrack
 from tonearm.client import Client, SubmittedJob
+from tonearm.edits import Edit
 from tonearm.errors import (
     AccessError,
     AudioError,
@@ -17,7 +18,8 @@ from tonearm.errors import (
     UnavailableError,
 )
 from tonearm.listening import Pcm
-from tonearm.results import Classification, Failure, Job, Match, Model, Moment, Track
+from tonearm.playlists import m3u
+from tonearm.results import Change, Classification, Failure, Job, Match, Model, Moment, Track
 
 __all__ = [
     "AccessError",
@@ -25,9 +27,11 @@ __all__ = [
     "AsyncClient",
     "AsyncSubmittedJob",
     "AudioError",
+    "Change",
     "Classification",
     "Client",
     "DeadlineError",
+    "Edit",
     "Failure",
     "InvalidRequestError",
     "Job",
@@ -41,4 +45,5 @@ __all__ = [
     "TonearmError",
     "Track",
     "UnavailableError",
+    "m3u",
 ]

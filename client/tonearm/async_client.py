@@ -16,16 +16,36 @@ from collections.abc import (
 )
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from tonearm import results
 from tonearm.bulk import Addition, BulkAdder, NewTrack
 from tonearm.connection import DEFAULT_ADDRESS, Endpoint
-from tonearm.errors import DeadlineError, InvalidRequestError, NotFoundError, error_for
+from tonearm.edits import Edit, EditFields, edit_batches
+from tonearm.errors import DeadlineError, InvalidRequestError, error_for, unknown_track
 from tonearm.listening import Pcm, listen
-from tonearm.results import Classification, Job, JobState, Match, Model, Moment, Ranking, Track
+from tonearm.results import (
+    Change,
+    Classification,
+    Job,
+    JobState,
+    Match,
+    Model,
+    Moment,
+    Track,
+)
 from tonearm.retries import Caller
+from tonearm.searches import (
+    Filters,
+    SearchOptions,
+    Seed,
+    filter_message,
+    joined,
+    one_or_many,
+    search_message,
+)
 from tonearm.sources import Audio, Source, open_source
 from tonearm.tape import Live
 from tonearm.transport import AsyncTransport, Reply, Requests, Rpc, Transport
@@ -34,6 +54,7 @@ from tonearm.v1 import classify_pb2, ingest_pb2, recommend_pb2, track_pb2
 _CALL_SECONDS = 120.0
 _UPLOAD_SECONDS = 3600.0
 _PAGE_SIZE = 1000
+_LOOKUP_SIZE = 500
 _MOVE_PAGE_SIZE = 200
 
 
@@ -224,6 +245,26 @@ class AsyncClient:
         rpc = Rpc("Ingest", "Remove", ingest_pb2.Job)
         return self._submitted(await self._call(rpc, lambda: request, timeout))
 
+    async def edit(
+        self, track_id: str, *, timeout: float | None = None, **fields: Unpack[EditFields]
+    ) -> Track:
+        """Set a track's metadata, labels or corrected genre, and return it. See `Edit`."""
+        await self.edit_many([Edit(track_id, **fields)], timeout=timeout)
+        return await self.track(track_id, timeout=timeout)
+
+    async def edit_many(self, edits: Iterable[Edit], *, timeout: float | None = None) -> None:
+        """Edit any number of tracks. If one is not in the catalogue, none is changed."""
+        batches = list(edit_batches(edits))
+        for batch in batches:
+            absent = {edit.track_id for edit in batch}
+            absent -= {one.track_id async for one in self.versions(track_ids=list(absent))}
+            for track_id in sorted(absent):  # this one call makes a replica catch up
+                await self.track(track_id, timeout=timeout)
+        rpc = Rpc("Ingest", "EditTracks", ingest_pb2.Job)
+        for batch in batches:
+            request = ingest_pb2.EditTracksRequest(request_id=uuid.uuid4().hex, edits=batch)
+            self._noted(await self._call(rpc, partial(copy, request), timeout))
+
     async def relabel(
         self,
         model: str | os.PathLike[str] | track_pb2.CatalogueModel,
@@ -286,32 +327,59 @@ class AsyncClient:
 
     async def similar(
         self,
-        seed: Audio,
+        seeds: Seed | Sequence[Seed],
         *,
         count: int = 10,
-        ranking: Ranking = "blend",
         timeout: float | None = None,
+        **options: Unpack[SearchOptions],
     ) -> list[Match]:
-        """Return the tracks that sound most like a seed, nearest first.
+        """Return the tracks that sound most like one seed or a list of them, nearest first.
 
         A `str` is always a track id. A `pathlib.Path`, bytes or a file is audio, and is not stored.
         """
-        if count < 1:
-            raise InvalidRequestError("INVALID_REQUEST", "Ask for a count of at least 1.")
-        search = recommend_pb2.Search(
-            count=count,
-            ranking=recommend_pb2.Ranking.Value(f"RANKING_{ranking.upper()}"),
-            min_position=self._position,
-        )
-        if isinstance(seed, str):
-            request = recommend_pb2.SimilarRequest(track_id=seed, search=search)
-            rpc = Rpc("Recommend", "Similar", recommend_pb2.SimilarResponse)
-            reply = await self._call(rpc, lambda: request, timeout)
-        else:
+        search = await self._search(count, options, timeout)
+        given = one_or_many(seeds)
+        if len(given) == 1 and not isinstance(given[0], str | track_pb2.Analysis):
             rpc = Rpc("Recommend", "SimilarToAudio", recommend_pb2.SimilarResponse)
             first = recommend_pb2.SimilarToAudioRequest(search=search)
-            reply = await self._call_with_audio(rpc, first, seed, timeout)
+            reply = await self._call_with_audio(rpc, first, given[0], timeout)
+        else:
+            search.seeds.extend(await self._seeds(given, timeout))
+            rpc = Rpc("Recommend", "Similar", recommend_pb2.SimilarResponse)
+            reply = await self._call(
+                rpc, lambda: recommend_pb2.SimilarRequest(search=search), timeout
+            )
         return [results.read_match(match) for match in reply.matches]
+
+    async def playlist(
+        self,
+        start: Seed,
+        end: Seed,
+        *,
+        count: int = 12,
+        timeout: float | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> list[Match]:
+        """Return tracks that lead from one seed to another in small steps.
+
+        Those of the two that are in the catalogue open and close the list.
+        """
+        search = await self._search(count, options, timeout)
+        first, last = await self._seeds([start, end], timeout)
+        request = recommend_pb2.PlaylistRequest(start=first, end=last, search=search)
+        rpc = Rpc("Recommend", "Playlist", recommend_pb2.SimilarResponse)
+        reply = await self._call(rpc, lambda: request, timeout)
+        return [results.read_match(match) for match in reply.matches]
+
+    async def duplicates(self) -> list[list[Track]]:
+        """Return the groups of tracks that are one recording, in any format or album."""
+        request = recommend_pb2.ListCopiesRequest(min_position=self._position)
+        rpc = Rpc("Recommend", "ListCopies", recommend_pb2.ListCopiesResponse)
+        pages = self._pages(rpc, request, None)
+        groups = joined([(one.track_id, one.copy_id) async for page in pages for one in page.pairs])
+        tracks = await self.get_tracks(track_id for group in groups for track_id in group)
+        present = ([tracks[one] for one in group if one in tracks] for group in groups)
+        return [group for group in present if len(group) > 1]
 
     async def track(self, track_id: str, *, timeout: float | None = None) -> Track:
         """Return one track, or raise `NotFoundError`."""
@@ -319,10 +387,47 @@ class AsyncClient:
         rpc = Rpc("Recommend", "GetTrack", track_pb2.Track)
         return results.read_track(await self._call(rpc, lambda: request, timeout))
 
-    async def tracks(self, *, id_prefix: str = "") -> AsyncIterator[Track]:
-        """Yield the catalogue's tracks in the order of their ids."""
+    async def get_tracks(
+        self, track_ids: Iterable[str], *, timeout: float | None = None
+    ) -> dict[str, Track]:
+        """Return any number of tracks by id, in the order given. Unknown ids are left out."""
+        rpc = Rpc("Recommend", "BatchGetTracks", recommend_pb2.BatchGetTracksResponse)
+        tracks: dict[str, Track] = {}
+        wanted, done_count = one_or_many(track_ids), 0
+        while batch := wanted[done_count : done_count + _LOOKUP_SIZE]:
+            request = recommend_pb2.BatchGetTracksRequest(
+                track_ids=batch, min_position=self._position
+            )
+            reply = await self._call(rpc, partial(copy, request), timeout)
+            tracks |= {track.track_id: results.read_track(track) for track in reply.tracks}
+            done_count += len(batch) - reply.remaining_count
+        return tracks
+
+    async def changes(self, cursor: str = "", *, follow: bool = False) -> AsyncIterator[Change]:
+        """Yield every track that has changed since a cursor, or with none, the whole catalogue.
+
+        Store each change's cursor along with it, and a mirror can resume after any stop. With
+        `follow`, it goes on waiting for changes for ever.
+        """
+        request = recommend_pb2.ListChangesRequest(cursor=cursor, page_size=_PAGE_SIZE, wait=follow)
+        rpc = Rpc("Recommend", "ListChanges", recommend_pb2.ListChangesResponse)
+        while True:
+            request.min_position = self._position
+            page = await self._call(rpc, lambda: request, _CALL_SECONDS if follow else None)
+            for change in page.changes:
+                request.cursor = change.cursor
+                yield results.read_change(change)
+            if not (page.changes or follow):
+                return
+
+    async def tracks(
+        self, *, id_prefix: str = "", **filters: Unpack[Filters]
+    ) -> AsyncIterator[Track]:
+        """Yield the tracks that pass the filters, in the order of their ids."""
+        request = self._listing(id_prefix)
+        request.filter.CopyFrom(filter_message(filters))
         rpc = Rpc("Recommend", "ListTracks", recommend_pb2.ListTracksResponse)
-        async for page in self._pages(rpc, self._listing(id_prefix)):
+        async for page in self._pages(rpc, request):
             for track in page.tracks:
                 yield results.read_track(track)
 
@@ -356,7 +461,7 @@ class AsyncClient:
         for track in (await self._call(rpc, lambda: request)).tracks:
             if track.track_id == track_id:
                 return track
-        raise NotFoundError("UNKNOWN_TRACK", f"There is no track {track_id!r}. Check the id.")
+        raise unknown_track(track_id)
 
     async def export_tracks(self) -> AsyncIterator[track_pb2.PortableTrack]:
         """Yield every track in full, as the messages that `import_tracks` takes."""
@@ -404,10 +509,36 @@ class AsyncClient:
         async with open_source(audio, self._transport_class.concurrency) as source:
             return await self._call(rpc, requests, timeout, _UPLOAD_SECONDS)
 
+    async def _search(
+        self, count: int, options: SearchOptions, timeout: float | None
+    ) -> recommend_pb2.Search:
+        others: dict[str, Any] = dict(options)
+        avoided = one_or_many(others.pop("avoid", ()))
+        search = search_message(count, **others)
+        search.avoid.extend(await self._seeds(avoided, timeout))
+        search.min_position = self._position
+        return search
+
+    async def _seeds(
+        self, seeds: Iterable[Seed], timeout: float | None
+    ) -> list[recommend_pb2.Seed]:
+        messages = []
+        for seed in seeds:
+            if isinstance(seed, str):
+                messages.append(recommend_pb2.Seed(track_id=seed))
+            elif isinstance(seed, track_pb2.Analysis):
+                messages.append(recommend_pb2.Seed(analysis=seed))
+            else:
+                messages.append(
+                    recommend_pb2.Seed(analysis=await self.analyse(seed, timeout=timeout))
+                )
+        return messages
+
     async def _pages(
-        self, rpc: Rpc[Any], request: Any, page_size: int = _PAGE_SIZE
+        self, rpc: Rpc[Any], request: Any, page_size: int | None = _PAGE_SIZE
     ) -> AsyncIterator[Any]:
-        request.page_size = page_size
+        if page_size is not None:
+            request.page_size = page_size
         while True:
             page = await self._call(rpc, lambda: request)
             yield page

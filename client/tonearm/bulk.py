@@ -141,7 +141,7 @@ class BulkAdder:
     async def _reuse_own(self, item: _Item, version: str, metadata: Metadata) -> Status | None:
         if not (item.stored and version and item.stored.version == version):
             return None
-        if set(metadata.ListFields()) <= set(item.stored.metadata.ListFields()):
+        if all(field in item.stored.metadata.ListFields() for field in metadata.ListFields()):
             return "unchanged"
         await self._copy(item.track_id, item, version, metadata)
         return "updated"

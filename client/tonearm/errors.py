@@ -67,6 +67,11 @@ def error_for(reason: str, message: str) -> TonearmError:
     return _CLASSES.get(reason, TonearmError)(reason, message)
 
 
+def unknown_track(track_id: str) -> NotFoundError:
+    message = f"There is no track {track_id[:300]!r}. Check the id, or add the track."
+    return NotFoundError("UNKNOWN_TRACK", message)
+
+
 def error_from_call(call: grpc.RpcError, address: str) -> TonearmError:
     code, details = call.code(), call.details() or ""
     if status := rpc_status.from_call(call):  # type: ignore[arg-type]

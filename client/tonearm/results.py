@@ -9,7 +9,7 @@ from typing import Literal, cast
 from tonearm.v1 import classify_pb2, ingest_pb2, recommend_pb2, track_pb2
 
 Verdict = Literal["genre", "unsure", "not_music"]
-JobKind = Literal["add", "remove", "import", "relabel"]
+JobKind = Literal["add", "remove", "import", "relabel", "edit"]
 JobState = Literal["receiving", "queued", "done", "failed"]
 Ranking = Literal["blend", "timbre"]
 
@@ -37,6 +37,8 @@ class Track(Classification):
     artist: str
     title: str
     album: str
+    labels: dict[str, str]  # the user's own
+    corrected: bool  # `genre` is the user's, while `genres` stays the model's
     sha256: str
     size_bytes: int
     version: str
@@ -45,9 +47,20 @@ class Track(Classification):
 
 @dataclass(frozen=True)
 class Match(Track):
-    """A track, and how far it lies from the one asked about."""
+    """A track, and how it compares with the seeds or, in a playlist, with the track before."""
 
-    distance: float
+    distance: float  # what the list is ordered by
+    similarity: float  # from 0 to 1 in any catalogue; unrelated music lies near 0.5
+    shared_tags: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    """A track as it now stands. Once it is applied, `cursor` is where to go on from."""
+
+    track_id: str
+    track: Track | None  # None if it is not in the catalogue
+    cursor: str
 
 
 @dataclass(frozen=True)
@@ -107,6 +120,8 @@ def read_track(message: track_pb2.Track) -> Track:
         artist=message.metadata.artist,
         title=message.metadata.title,
         album=message.metadata.album,
+        labels=dict(sorted(message.metadata.labels.items())),
+        corrected=bool(message.metadata.genre),
         sha256=message.sha256,
         size_bytes=message.size_bytes,
         version=message.version,
@@ -115,7 +130,17 @@ def read_track(message: track_pb2.Track) -> Track:
 
 
 def read_match(message: recommend_pb2.Match) -> Match:
-    return Match(**vars(read_track(message.track)), distance=message.distance)
+    return Match(
+        **vars(read_track(message.track)),
+        distance=message.distance,
+        similarity=message.similarity,
+        shared_tags=tuple(message.shared_tags),
+    )
+
+
+def read_change(message: recommend_pb2.Change) -> Change:
+    track = read_track(message.track) if message.HasField("track") else None
+    return Change(message.track_id, track, message.cursor)
 
 
 def read_moment(message: classify_pb2.Moment) -> Moment:

@@ -41,7 +41,7 @@ def test_every_form_gets_the_references_answer_and_finds_it(client, variants, so
         gap = max(abs(result.genres[name] - reference.genres[name]) for name in reference.genres)
         assert result.genre == reference.genre or gap <= 0.1, form.name
         assert not result.damaged, form.name
-        assert client.similar(form, count=1)[0].track_id == song, form.name
+        assert client.similar(form, count=1, allow_copies=True)[0].track_id == song, form.name
 
 
 def test_the_refused_files_name_their_causes(client, variants):

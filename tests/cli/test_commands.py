@@ -54,7 +54,9 @@ def test_adding_again_analyses_only_what_changed(tonearm_command, library):
     again = statuses(tonearm_command("add", "music", "--json"))
     assert again == {path.name: "unchanged" for path in library.iterdir()} | {"beat-1.wav": "added"}
     assert [job["kind"] for job in json_lines(tonearm_command("jobs", "--json"))].count("add") == 7
-    (match,) = json_lines(tonearm_command("similar", "music/beat-1.wav", "--count=1", "--json"))
+    (match,) = json_lines(
+        tonearm_command("similar", "music/beat-1.wav", "--count=1", "--allow-copies", "--json")
+    )
     assert match["track_id"] == str(library / "riff-1.wav")
 
 

@@ -112,9 +112,9 @@ def test_added_tracks_are_found_by_id_and_by_audio_until_removed(either, pieces)
     matches = either.similar("beat-1", count=3)
     assert matches[0].track_id == "beat-2"
     assert [match.distance for match in matches] == sorted(match.distance for match in matches)
-    by_audio = either.similar(pieces / "beat-1.wav", count=4)
+    by_audio = either.similar(pieces / "beat-1.wav", count=4, allow_copies=True)
     assert by_audio[0].track_id == "beat-1"
-    assert by_audio[1:] == matches
+    assert by_audio[1:] == matches == either.similar(pieces / "beat-1.wav", count=3)
 
     either.remove("beat-2")
     assert len(remaining := either.similar("beat-1")) == 4

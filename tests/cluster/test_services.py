@@ -55,7 +55,7 @@ def test_any_replica_answers_for_a_job_and_finds_its_track_at_once(kafka, prefix
             for reader in (one, another):
                 reader.wait(job_ids[-1])
                 assert piece.name in [track.track_id for track in reader.tracks()]
-        assert one.similar(pieces / "beat-1.wav")[0].track_id == "beat-1.wav"
+        assert one.similar(pieces / "beat-1.wav", allow_copies=True)[0].track_id == "beat-1.wav"
     with connect(services.add("ingest").wait_until_ready()) as newcomer:
         assert [(job.job_id, job.state) for job in newcomer.jobs()] == [
             (job_id, "done") for job_id in reversed(job_ids)

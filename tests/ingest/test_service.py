@@ -171,9 +171,9 @@ def test_empty_calls_and_unknown_jobs_are_refused(stub, client):
     [
         lambda track: track.ClearField("track_id"),
         lambda track: track.ClearField("analysis"),
-        lambda track: setattr(track.analysis.style, "mean", b"1234"),
+        lambda track: setattr(track.analysis.timbre, "mean", b"1234"),
         lambda track: setattr(
-            track.analysis.style, "mean", b"\xff" * len(track.analysis.style.mean)
+            track.analysis.timbre, "mean", b"\xff" * len(track.analysis.timbre.mean)
         ),
         lambda track: setattr(track.analysis, "embedding", bytes(100_000)),
         lambda track: setattr(track.metadata, "title", "x" * 1001),

@@ -80,10 +80,9 @@ def show_disk(cluster, count, patterns):
 def varied(track, number, random):
     """A copy that lies elsewhere, as a search among equal tracks is not a typical one."""
     copy = PortableTrack(track_id=f"/music/artist/album/{number}.mp3", analysis=track.analysis)
-    for message in (copy.analysis.timbre, copy.analysis.style):
-        mean = np.frombuffer(message.mean, "<f4")
-        spread = np.sqrt(np.diagonal(from_message(message).covariance))
-        message.mean = random.normal(mean, spread).astype("<f4").tobytes()
+    timbre = from_message(copy.analysis.timbre)
+    mean = random.normal(timbre.mean, np.sqrt(np.diagonal(timbre.covariance)))
+    copy.analysis.timbre.mean = mean.astype("<f4").tobytes()
     return copy
 
 

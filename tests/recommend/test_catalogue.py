@@ -1,123 +1,131 @@
-import tempfile
-from contextlib import closing, contextmanager
-from pathlib import Path
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.gaussian.naive import symmetrised_kl
-from tonearm.v1.recommend_pb2 import RANKING_TIMBRE, Search
+from tests.recommend.material import added, analysis, apply, names, nearest, opened
+from tonearm.v1.recommend_pb2 import Filter, ListTracksRequest
 from tonearm.v1.relay_pb2 import Fact
-from tonearm.v1.track_pb2 import Analysis
-from tonearm_server.gaussian.gaussians import Gaussians
-from tonearm_server.gaussian.stored import from_message, to_message
-from tonearm_server.models.folder import ModelFolder
-from tonearm_server.models.manifest import ENCODER, SHIPPED
-from tonearm_server.recommend.catalogue import Catalogue
+from tonearm.v1.track_pb2 import CatalogueModel
+from tonearm_server.recommend.feed import Cursor
 from tonearm_server.recommend.ranking import Ranker
-from tonearm_server.relay.records import fact_key
+from tonearm_server.relay.records import fact_key, subject_of
 
-SHIPPED_ENCODER = ModelFolder.load(SHIPPED / ENCODER)
-RANKER = Ranker(SHIPPED_ENCODER)
-songs = st.integers(0, 399)
-
-
-def analysis(song, encoder_id=RANKER.encoder_version):
-    """One of the encoder's reference songs, so that the Gaussians are those of real music."""
-    timbre, style = (
-        to_message(Gaussians.unpack(SHIPPED_ENCODER.arrays[f"reference_{name}"][song]))
-        for name in ("timbre", "style")
-    )
-    return Analysis(timbre=timbre, style=style, encoder_id=encoder_id, version=str(song))
-
-
-def added(song_numbers):
-    return [Fact(track_id=f"t{song}", revision=1, analysis=analysis(song)) for song in song_numbers]
-
-
-@contextmanager
-def opened(facts=(), folder=None, ranker=RANKER):
-    with tempfile.TemporaryDirectory() as temporary:
-        catalogue = Catalogue(folder or Path(temporary), ranker)
-        with closing(catalogue.database):
-            catalogue.apply(facts)
-            yield catalogue
-
-
-def nearest(catalogue, track_id, **search):
-    matches = catalogue.similar_to_track(track_id, Search(**{"count": 10, **search}))
-    return [(match.track.track_id, match.distance) for match in matches]
-
-
-@given(st.lists(songs, min_size=1, max_size=30, unique=True), st.integers(1, 12))
-def test_the_timbre_search_equals_a_naive_one(numbers, count):
-    timbres = {f"t{song}": from_message(analysis(song).timbre) for song in numbers}
-    seed = timbres.pop(f"t{numbers[0]}")
-    naive = sorted((symmetrised_kl(seed, timbre), name) for name, timbre in timbres.items())[:count]
-    with opened(added(numbers)) as catalogue:
-        found = nearest(catalogue, f"t{numbers[0]}", count=count, ranking=RANKING_TIMBRE)
-    assert [name for name, _ in found] == [name for _, name in naive]
-    assert [distance for _, distance in found] == pytest.approx([d for d, _ in naive], abs=1e-2)
-
-
-@given(st.lists(songs, min_size=3, max_size=30, unique=True))
-def test_a_score_depends_neither_on_the_other_tracks_nor_on_their_order(numbers):
-    with opened(added(numbers[:2])) as pair, opened(added(reversed(numbers))) as everything:
-        (match,) = nearest(pair, f"t{numbers[0]}")
-        assert match in nearest(everything, f"t{numbers[0]}", count=100)
-
-
-def test_copies_tie_and_go_by_id():
-    copies = [Fact(track_id=f"copy{n:02}", revision=1, analysis=analysis(7)) for n in range(60)]
-    with opened([*added(range(7, 20)), *reversed(copies)]) as catalogue:
-        found = nearest(catalogue, "t7", count=3)
-    assert [name for name, _ in found] == ["copy00", "copy01", "copy02"]
+START = Cursor(-1, "")
 
 
 @st.composite
 def histories(draw):
     """Changes in the order of their revisions, and a delivery of them: shuffled, with repeats."""
     facts = []
-    for revision in range(draw(st.integers(1, 12))):
-        track = {"track_id": draw(st.sampled_from("ab")), "revision": revision}
-        if draw(st.integers(0, 3)) == 0:
-            facts.append(Fact(**track, removal=True))
-            continue
-        if draw(st.booleans()):
-            facts.append(Fact(**track, artist=f"artist {revision}"))
-        facts.append(Fact(**track, analysis=analysis(revision)))
+    for revision in range(draw(st.integers(1, 14))):
+        subjects = [
+            {"removal": True},
+            *[{"analysis": analysis(revision)}] * 2,
+            {"artist": f"artist {revision % 2}"},
+            {"cleared": "artist"},
+            {"label": {"key": "Mood" if revision % 2 else "mood", "value": "dark"}},
+            {"label": {"key": "mood", "value": ""}},
+        ]
+        subject = subjects[draw(st.integers(0, len(subjects) - 1))]
+        facts.append(Fact(track_id=draw(st.sampled_from("ab")), revision=revision, **subject))
     repeats = draw(st.lists(st.sampled_from(facts), max_size=4))
     return facts, draw(st.permutations(facts + repeats))
 
 
-def contents(catalogue):
-    listed = catalogue.listing("", "")
-    return {track.track_id: (track.analysis.version, track.metadata.artist) for track in listed}
+def outcome(in_order):
+    tracks = {}
+    for fact in in_order:
+        version, artist, mood = tracks.pop(fact.track_id, ("", "", ""))
+        if not fact.removal:
+            tracks[fact.track_id] = (
+                fact.analysis.version or version,
+                "" if fact.cleared else fact.artist or artist,
+                fact.label.value if fact.label.key else mood,
+            )
+    return {track_id: state for track_id, state in tracks.items() if state[0]}
+
+
+def contents(catalogue, **wanted):
+    return {
+        one.track_id: (
+            one.analysis.version,
+            one.metadata.artist,
+            "".join(one.metadata.labels.values()),
+        )
+        for one in catalogue.listing(ListTracksRequest(filter=Filter(**wanted)))
+    }
 
 
 @given(histories())
 def test_any_delivery_and_its_compacted_log_end_as_the_changes_in_order_would(history):
     in_order, delivered = history
-    expected = {}
-    for fact in in_order:
-        version, artist = expected.pop(fact.track_id, ("", ""))
-        if not fact.removal:
-            expected[fact.track_id] = (fact.analysis.version or version, fact.artist or artist)
-
-    with opened(delivered) as catalogue:
+    expected = outcome(in_order)
+    with opened() as catalogue:
+        for start in range(0, len(delivered), 3):
+            apply(catalogue, delivered[start : start + 3])
         assert contents(catalogue) == expected
-        everything = catalogue.similar_to_analysis(analysis(0), Search(count=10))
-        assert {match.track.track_id for match in everything} == set(expected)
-        tombstones = set(catalogue.superseded_keys(1000))
-    keys = [
-        fact_key(fact.track_id, fact.WhichOneof("subject"), fact.revision) for fact in delivered
-    ]
+        assert set(names(nearest(catalogue, analysis(99)))) == set(expected)
+        dark = {one for one in expected if expected[one][2]}
+        assert set(contents(catalogue, labels={"MOOD": "Dark"})) == dark
+        first = {one for one in expected if expected[one][1] == "artist 1"}
+        assert set(contents(catalogue, artists=["Artist 1"])) == first
+        tombstones = set(catalogue.facts.superseded_keys(1000))
+    keys = [fact_key(fact.track_id, subject_of(fact), fact.revision) for fact in delivered]
     compacted = [fact for fact, key in zip(delivered, keys, strict=True) if key not in tombstones]
-    assert len(set(keys) - tombstones) <= 2 * 3  # two tracks, three subjects
+    assert len(set(keys) - tombstones) <= 2 * 4  # two tracks, four subjects
     with opened(compacted) as new_replica, opened(delivered[:3] + compacted) as long_absent:
         assert contents(new_replica) == contents(long_absent) == expected
+
+
+@given(histories(), st.data())
+def test_a_mirror_that_reads_the_feed_in_fits_and_starts_ends_equal(history, data):
+    relabellings = [
+        Fact(revision=100 + n, model=CatalogueModel(name=name))
+        for n, name in enumerate(["knn", "svm"])
+    ]
+    mirror, cursor = {}, START
+
+    def read(limit):
+        nonlocal cursor
+        for cursor in list(catalogue.feed.after(cursor))[:limit]:  # noqa: B020
+            mirror[cursor.track_id] = catalogue.track(cursor.track_id)
+
+    with opened() as catalogue:
+        for fact in data.draw(st.permutations(history[1] + relabellings)):
+            apply(catalogue, [fact])
+            read(data.draw(st.integers(0, 2)))
+        read(None)
+        assert not list(catalogue.feed.after(cursor))
+        present = {one: catalogue.track(one) for one in contents(catalogue)}
+        assert {one: track for one, track in mirror.items() if track} == present
+
+
+def test_a_broad_filter_stays_right_as_tracks_change_and_the_index_grows(tmp_path):
+    def dark(prefix, revision):
+        for number in range(1100):
+            track = {"track_id": f"{prefix}{number}", "revision": revision}
+            yield from (
+                Fact(**track, label={"key": "mood", "value": "dark"}),
+                Fact(**track, analysis=one),
+            )
+
+    def dark_count():
+        return catalogue.passing(Filter(labels={"mood": "dark"})).sum()
+
+    one = analysis(1)
+    with opened([*dark("a", 1), *added([2, 3])], tmp_path) as catalogue:
+        assert dark_count() == 1100
+        apply(catalogue, dark("b", 1))
+        assert dark_count() == 2200
+        size = (tmp_path / "index.f32").stat().st_size
+        apply(catalogue, [Fact(track_id=f"a{n}", revision=2, removal=True) for n in range(1100)])
+        apply(catalogue, [Fact(track_id=f"c{n}", revision=3, analysis=one) for n in range(1100)])
+        assert dark_count() == 1100
+        assert (tmp_path / "index.f32").stat().st_size == size  # the freed rows were reused
 
 
 @pytest.mark.parametrize(
@@ -129,24 +137,28 @@ def test_any_delivery_and_its_compacted_log_end_as_the_changes_in_order_would(hi
     ],
     ids=["deleted", "cut short", "overwritten"],
 )
-def test_a_damaged_index_is_rebuilt(tmp_path, damage):
-    with opened(added(range(30)), tmp_path) as catalogue:
+@pytest.mark.parametrize("name", ["index.f32", "shortlist.npz"])
+def test_a_damaged_index_file_changes_no_answer(tmp_path, damage, name):
+    with opened(added(range(60)), tmp_path, exact_count=10) as catalogue:
         before = nearest(catalogue, "t3")
-    damage(tmp_path / "index.f32")
-    with opened([], tmp_path) as catalogue:
+        catalogue.finder.rebuilding()()
+    damage(tmp_path / name)
+    with opened([], tmp_path, exact_count=10) as catalogue:
         assert nearest(catalogue, "t3") == before
+        assert bool(catalogue.finder.rebuilding()) == (name == "shortlist.npz")
 
 
-def test_a_batch_that_is_rolled_back_leaves_no_trace_in_the_index():
-    def failing():
-        yield Fact(track_id="t1", revision=2, analysis=analysis(50))
-        yield Fact(track_id="t2", revision=2, removal=True)
+def test_a_batch_that_is_rolled_back_leaves_no_trace_in_the_index(monkeypatch):
+    def refuse(*arguments):
         raise OSError
 
+    facts = [Fact(track_id="t2", revision=2, removal=True), *added([50])]
+    facts.append(Fact(track_id="t1", revision=2, analysis=analysis(51)))
     with opened(added(range(5))) as catalogue:
         before = nearest(catalogue, "t0")
-        with pytest.raises(OSError), catalogue.database.connection:  # noqa: PT011
-            catalogue.apply(failing())
+        with monkeypatch.context() as patch, pytest.raises(OSError), catalogue.database.connection:  # noqa: PT011, PT012
+            patch.setattr(catalogue.slots, "put", refuse)  # after the rows were written
+            apply(catalogue, facts)
         assert nearest(catalogue, "t0") == before
 
 
@@ -154,23 +166,18 @@ def test_after_a_new_encoder_tracks_are_stale_and_still_found_by_timbre(tmp_path
     copy = Fact(track_id="copy", revision=1, analysis=analysis(3))
     with opened([*added(range(20)), copy], tmp_path):
         pass
-    newer = Ranker(SHIPPED_ENCODER)
-    newer.encoder_version = "newer"
-    with opened([], tmp_path, newer) as catalogue:
-        assert [catalogue.describe(track).stale for track in catalogue.listing("", "")] == [
-            True
-        ] * 21
-        assert nearest(catalogue, "t3")[0][0] == "copy"
-        fresh = catalogue.similar_to_analysis(analysis(5, "newer"), Search(count=1))
-        assert fresh[0].track.track_id == "t5"
+    newer = Ranker()
+    newer.encoder_version = newer.version = "newer"
+    with opened([], tmp_path, newer, exact_count=10) as catalogue:
+        catalogue.finder.adopt(catalogue.finder.rebuilding()())
+        assert [catalogue.track(one).stale for one in contents(catalogue)] == [True] * 21
+        assert nearest(catalogue, "t3", allow_copies=True)[0][0] == "copy"
+        fresh = analysis(5, encoder_id="newer")
+        assert names(nearest(catalogue, fresh, count=1, allow_copies=True)) == ["t5"]
 
 
-def test_the_index_grows_past_its_first_block_and_reuses_freed_rows(tmp_path):
-    one = analysis(1)
-    many = [Fact(track_id=f"m{n}", revision=1, analysis=one) for n in range(1100)]
-    with opened([*many, *added([2, 3])], tmp_path) as catalogue:
-        size = (tmp_path / "index.f32").stat().st_size
-        catalogue.apply(Fact(track_id=fact.track_id, revision=2, removal=True) for fact in many)
-        assert [name for name, _ in nearest(catalogue, "t2")] == ["t3"]
-        catalogue.apply(Fact(track_id=f"n{n}", revision=3, analysis=one) for n in range(1100))
-        assert (tmp_path / "index.f32").stat().st_size == size
+def test_a_catalogue_of_an_older_format_starts_again_from_the_log(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "catalogue.sqlite")) as older:
+        older.executescript("CREATE TABLE slots (slot); PRAGMA user_version = 1")
+    with opened(added([1]), tmp_path) as catalogue:
+        assert list(contents(catalogue)) == ["t1"]

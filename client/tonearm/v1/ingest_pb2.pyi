@@ -151,6 +151,63 @@ class ImportTracksRequest(_message.Message):
 Global___ImportTracksRequest: _TypeAlias = ImportTracksRequest  # noqa: Y015
 
 @_typing.final
+class EditTracksRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    EDITS_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """As in AddHeader."""
+    @_builtins.property
+    def edits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Edit]:
+        """At most 1,000, each for another track."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        edits: _abc.Iterable[Global___Edit] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edits", b"edits", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EditTracksRequest: _TypeAlias = EditTracksRequest  # noqa: Y015
+
+@_typing.final
+class Edit(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRACK_ID_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    CLEAR_FIELD_NUMBER: _builtins.int
+    track_id: _builtins.str
+    @_builtins.property
+    def metadata(self) -> _track_pb2.Metadata:
+        """Fields and labels that are not given stay as they are."""
+
+    @_builtins.property
+    def clear(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Any of "artist", "title", "album" and "genre": go back to the file's tag or the model's genre."""
+
+    def __init__(
+        self,
+        *,
+        track_id: _builtins.str = ...,
+        metadata: _track_pb2.Metadata | None = ...,
+        clear: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["metadata", b"metadata"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clear", b"clear", "metadata", b"metadata", "track_id", b"track_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Edit: _TypeAlias = Edit  # noqa: Y015
+
+@_typing.final
 class RelabelRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -264,6 +321,7 @@ class Job(_message.Message):
         KIND_REMOVE: Job._Kind.ValueType  # 2
         KIND_IMPORT: Job._Kind.ValueType  # 3
         KIND_RELABEL: Job._Kind.ValueType  # 4
+        KIND_EDIT: Job._Kind.ValueType  # 5
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     KIND_UNSPECIFIED: Job.Kind.ValueType  # 0
@@ -271,6 +329,7 @@ class Job(_message.Message):
     KIND_REMOVE: Job.Kind.ValueType  # 2
     KIND_IMPORT: Job.Kind.ValueType  # 3
     KIND_RELABEL: Job.Kind.ValueType  # 4
+    KIND_EDIT: Job.Kind.ValueType  # 5
 
     class _State:
         ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -314,14 +373,14 @@ class Job(_message.Message):
     """The request id that made the job."""
     kind: Global___Job.Kind.ValueType
     track_id: _builtins.str
-    """Empty for an import or a relabelling."""
+    """Empty for an import, an edit or a relabelling."""
     state: Global___Job.State.ValueType
     revision: _builtins.int
     """Orders the changes to a track: the highest wins."""
     position: _builtins.int
     """Once done: send this as `min_position` to Recommend, and its answer reflects the change."""
     version: _builtins.str
-    """As given in AddHeader. For an import or a relabelling, a digest of the request."""
+    """As given in AddHeader. For a job without a track id, a digest of the request."""
     sha256: _builtins.str
     """Of the uploaded file, once queued."""
     size_bytes: _builtins.int

@@ -53,6 +53,11 @@ class IngestStub:
                 request_serializer=tonearm_dot_v1_dot_ingest__pb2.ImportTracksRequest.SerializeToString,
                 response_deserializer=tonearm_dot_v1_dot_ingest__pb2.Job.FromString,
                 _registered_method=True)
+        self.EditTracks = channel.unary_unary(
+                '/tonearm.v1.Ingest/EditTracks',
+                request_serializer=tonearm_dot_v1_dot_ingest__pb2.EditTracksRequest.SerializeToString,
+                response_deserializer=tonearm_dot_v1_dot_ingest__pb2.Job.FromString,
+                _registered_method=True)
         self.Relabel = channel.unary_unary(
                 '/tonearm.v1.Ingest/Relabel',
                 request_serializer=tonearm_dot_v1_dot_ingest__pb2.RelabelRequest.SerializeToString,
@@ -104,6 +109,14 @@ class IngestServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def EditTracks(self, request, context):
+        """Sets tracks' metadata, labels and corrected genres, as one job. They outlast later uploads.
+        An edit of an id that is not in the catalogue shows once that track is added.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Relabel(self, request, context):
         """Gives every track, and every later one, the genres of another model. No audio is needed.
         """
@@ -148,6 +161,11 @@ def add_IngestServicer_to_server(servicer, server):
             'ImportTracks': grpc.unary_unary_rpc_method_handler(
                     servicer.ImportTracks,
                     request_deserializer=tonearm_dot_v1_dot_ingest__pb2.ImportTracksRequest.FromString,
+                    response_serializer=tonearm_dot_v1_dot_ingest__pb2.Job.SerializeToString,
+            ),
+            'EditTracks': grpc.unary_unary_rpc_method_handler(
+                    servicer.EditTracks,
+                    request_deserializer=tonearm_dot_v1_dot_ingest__pb2.EditTracksRequest.FromString,
                     response_serializer=tonearm_dot_v1_dot_ingest__pb2.Job.SerializeToString,
             ),
             'Relabel': grpc.unary_unary_rpc_method_handler(
@@ -255,6 +273,33 @@ class Ingest:
             target,
             '/tonearm.v1.Ingest/ImportTracks',
             tonearm_dot_v1_dot_ingest__pb2.ImportTracksRequest.SerializeToString,
+            tonearm_dot_v1_dot_ingest__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EditTracks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tonearm.v1.Ingest/EditTracks',
+            tonearm_dot_v1_dot_ingest__pb2.EditTracksRequest.SerializeToString,
             tonearm_dot_v1_dot_ingest__pb2.Job.FromString,
             options,
             channel_credentials,

@@ -45,6 +45,10 @@ class IngestStub:
     """Removes a track, and any upload of it that began earlier. An unknown id is not an error."""
     ImportTracks: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.ImportTracksRequest, _ingest_pb2.Job]
     """Stores tracks from Recommend.ExportTracks, without their audio, as one job."""
+    EditTracks: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.EditTracksRequest, _ingest_pb2.Job]
+    """Sets tracks' metadata, labels and corrected genres, as one job. They outlast later uploads.
+    An edit of an id that is not in the catalogue shows once that track is added.
+    """
     Relabel: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.RelabelRequest, _ingest_pb2.Job]
     """Gives every track, and every later one, the genres of another model. No audio is needed."""
     GetJob: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.GetJobRequest, _ingest_pb2.Job]
@@ -71,6 +75,10 @@ class IngestAsyncStub(IngestStub):
     """Removes a track, and any upload of it that began earlier. An unknown id is not an error."""
     ImportTracks: _aio.UnaryUnaryMultiCallable[_ingest_pb2.ImportTracksRequest, _ingest_pb2.Job]  # type: ignore[assignment]
     """Stores tracks from Recommend.ExportTracks, without their audio, as one job."""
+    EditTracks: _aio.UnaryUnaryMultiCallable[_ingest_pb2.EditTracksRequest, _ingest_pb2.Job]  # type: ignore[assignment]
+    """Sets tracks' metadata, labels and corrected genres, as one job. They outlast later uploads.
+    An edit of an id that is not in the catalogue shows once that track is added.
+    """
     Relabel: _aio.UnaryUnaryMultiCallable[_ingest_pb2.RelabelRequest, _ingest_pb2.Job]  # type: ignore[assignment]
     """Gives every track, and every later one, the genres of another model. No audio is needed."""
     GetJob: _aio.UnaryUnaryMultiCallable[_ingest_pb2.GetJobRequest, _ingest_pb2.Job]  # type: ignore[assignment]
@@ -112,6 +120,16 @@ class IngestServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_ingest_pb2.Job, _abc.Awaitable[_ingest_pb2.Job]]:
         """Stores tracks from Recommend.ExportTracks, without their audio, as one job."""
+
+    @_abc_1.abstractmethod
+    def EditTracks(
+        self,
+        request: _ingest_pb2.EditTracksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.Job, _abc.Awaitable[_ingest_pb2.Job]]:
+        """Sets tracks' metadata, labels and corrected genres, as one job. They outlast later uploads.
+        An edit of an id that is not in the catalogue shows once that track is added.
+        """
 
     @_abc_1.abstractmethod
     def Relabel(

@@ -29,7 +29,7 @@ class _RankingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ranking.Value
     RANKING_UNSPECIFIED: _Ranking.ValueType  # 0
     """The same as RANKING_BLEND."""
     RANKING_BLEND: _Ranking.ValueType  # 1
-    """KL divergence on style and on timbre, each measured against a fixed set of reference music so
+    """KL divergence on style, timbre and genre, measured against a fixed set of reference music so
     that no track turns up everywhere. Distances run from 0 to 1; unrelated music lies near 0.5.
     """
     RANKING_TIMBRE: _Ranking.ValueType  # 2
@@ -41,12 +41,111 @@ class Ranking(_Ranking, metaclass=_RankingEnumTypeWrapper):
 RANKING_UNSPECIFIED: Ranking.ValueType  # 0
 """The same as RANKING_BLEND."""
 RANKING_BLEND: Ranking.ValueType  # 1
-"""KL divergence on style and on timbre, each measured against a fixed set of reference music so
+"""KL divergence on style, timbre and genre, measured against a fixed set of reference music so
 that no track turns up everywhere. Distances run from 0 to 1; unrelated music lies near 0.5.
 """
 RANKING_TIMBRE: Ranking.ValueType  # 2
 """KL(p‖q) + KL(q‖p) between the tracks' MFCC Gaussians, in nats."""
 Global___Ranking: _TypeAlias = Ranking  # noqa: Y015
+
+@_typing.final
+class Filter(_message.Message):
+    """A track passes if it meets every field that is set. Letter case does not matter.
+    Each list holds at most 1,000 entries, and `exclude_ids` 20,000.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    GENRES_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
+    ARTISTS_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    EXCLUDE_IDS_FIELD_NUMBER: _builtins.int
+    EXCLUDE_ARTISTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def genres(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Any of these. A corrected genre counts in place of the model's."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """All of these, among the track's five strongest tags."""
+
+    @_builtins.property
+    def artists(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Any of these."""
+
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """All of these."""
+
+    @_builtins.property
+    def exclude_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def exclude_artists(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        genres: _abc.Iterable[_builtins.str] | None = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
+        artists: _abc.Iterable[_builtins.str] | None = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        exclude_ids: _abc.Iterable[_builtins.str] | None = ...,
+        exclude_artists: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artists", b"artists", "exclude_artists", b"exclude_artists", "exclude_ids", b"exclude_ids", "genres", b"genres", "labels", b"labels", "tags", b"tags"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Filter: _TypeAlias = Filter  # noqa: Y015
+
+@_typing.final
+class Seed(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRACK_ID_FIELD_NUMBER: _builtins.int
+    ANALYSIS_FIELD_NUMBER: _builtins.int
+    track_id: _builtins.str
+    @_builtins.property
+    def analysis(self) -> _track_pb2.Analysis:
+        """From Classify.Analyse, for a file that is not in the catalogue."""
+
+    def __init__(
+        self,
+        *,
+        track_id: _builtins.str = ...,
+        analysis: _track_pb2.Analysis | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "source", b"source", "track_id", b"track_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "source", b"source", "track_id", b"track_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["track_id", "analysis"]  # noqa: Y015
+    _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
+
+Global___Seed: _TypeAlias = Seed  # noqa: Y015
 
 @_typing.final
 class Search(_message.Message):
@@ -55,22 +154,50 @@ class Search(_message.Message):
     COUNT_FIELD_NUMBER: _builtins.int
     RANKING_FIELD_NUMBER: _builtins.int
     MIN_POSITION_FIELD_NUMBER: _builtins.int
+    SEEDS_FIELD_NUMBER: _builtins.int
+    AVOID_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    MAX_PER_ARTIST_FIELD_NUMBER: _builtins.int
+    ALLOW_COPIES_FIELD_NUMBER: _builtins.int
     count: _builtins.int
-    """10 if unset; at most 1,000. Fewer come back if the catalogue holds fewer."""
+    """10 if unset; at most 1,000. Fewer come back if fewer qualify, or would fit in one message."""
     ranking: Global___Ranking.ValueType
     min_position: _builtins.int
+    max_per_artist: _builtins.int
+    """0 for no limit. If unset, 3, and more only where the count could not otherwise be filled.
+    Tracks without an artist are never limited.
+    """
+    allow_copies: _builtins.bool
+    """By default no match is the same recording as a seed or as another match."""
+    @_builtins.property
+    def seeds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Seed]:
+        """Seeds beside the request's own. A track's distance is from all of them, on average."""
+
+    @_builtins.property
+    def avoid(self) -> _containers.RepeatedCompositeFieldContainer[Global___Seed]:
+        """Tracks that lie near one of these fall back. At most 100 with the seeds."""
+
+    @_builtins.property
+    def filter(self) -> Global___Filter: ...
     def __init__(
         self,
         *,
         count: _builtins.int = ...,
         ranking: Global___Ranking.ValueType = ...,
         min_position: _builtins.int = ...,
+        seeds: _abc.Iterable[Global___Seed] | None = ...,
+        avoid: _abc.Iterable[Global___Seed] | None = ...,
+        filter: Global___Filter | None = ...,
+        max_per_artist: _builtins.int | None = ...,
+        allow_copies: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_per_artist", b"_max_per_artist", "filter", b"filter", "max_per_artist", b"max_per_artist"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "min_position", b"min_position", "ranking", b"ranking"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_per_artist", b"_max_per_artist", "allow_copies", b"allow_copies", "avoid", b"avoid", "count", b"count", "filter", b"filter", "max_per_artist", b"max_per_artist", "min_position", b"min_position", "ranking", b"ranking", "seeds", b"seeds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__max_per_artist: _TypeAlias = _typing.Literal["max_per_artist"]  # noqa: Y015
+    _WhichOneofArgType__max_per_artist: _TypeAlias = _typing.Literal["_max_per_artist", b"_max_per_artist"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_per_artist) -> _WhichOneofReturnType__max_per_artist | None: ...
 
 Global___Search: _TypeAlias = Search  # noqa: Y015
 
@@ -81,6 +208,7 @@ class SimilarRequest(_message.Message):
     TRACK_ID_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
     track_id: _builtins.str
+    """May be empty if the search has seeds."""
     @_builtins.property
     def search(self) -> Global___Search: ...
     def __init__(
@@ -124,13 +252,45 @@ class SimilarToAudioRequest(_message.Message):
 Global___SimilarToAudioRequest: _TypeAlias = SimilarToAudioRequest  # noqa: Y015
 
 @_typing.final
+class PlaylistRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def start(self) -> Global___Seed:
+        """Those of the two that are in the catalogue open and close the list, whatever the filter."""
+
+    @_builtins.property
+    def end(self) -> Global___Seed: ...
+    @_builtins.property
+    def search(self) -> Global___Search:
+        """Its count includes them, and is at most 200. It has no seeds."""
+
+    def __init__(
+        self,
+        *,
+        start: Global___Seed | None = ...,
+        end: Global___Seed | None = ...,
+        search: Global___Search | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "search", b"search", "start", b"start"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "search", b"search", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlaylistRequest: _TypeAlias = PlaylistRequest  # noqa: Y015
+
+@_typing.final
 class SimilarResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MATCHES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def matches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Match]:
-        """Nearest first; ties go by track id."""
+        """Nearest first, and ties by track id. For a playlist, in playing order."""
 
     def __init__(
         self,
@@ -147,26 +307,242 @@ Global___SimilarResponse: _TypeAlias = SimilarResponse  # noqa: Y015
 
 @_typing.final
 class Match(_message.Message):
+    """A track, measured against the seeds or, in a playlist, against the track before it."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     TRACK_FIELD_NUMBER: _builtins.int
     DISTANCE_FIELD_NUMBER: _builtins.int
+    SIMILARITY_FIELD_NUMBER: _builtins.int
+    SHARED_TAGS_FIELD_NUMBER: _builtins.int
     distance: _builtins.float
+    """What the list is ordered by. See Ranking."""
+    similarity: _builtins.float
+    """From 0 to 1 under any ranking and in any catalogue. Unrelated music lies near 0.5."""
     @_builtins.property
     def track(self) -> _track_pb2.Track: ...
+    @_builtins.property
+    def shared_tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of the track's five strongest tags that are also among a seed's, strongest first."""
+
     def __init__(
         self,
         *,
         track: _track_pb2.Track | None = ...,
         distance: _builtins.float = ...,
+        similarity: _builtins.float = ...,
+        shared_tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["track", b"track"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["distance", b"distance", "track", b"track"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distance", b"distance", "shared_tags", b"shared_tags", "similarity", b"similarity", "track", b"track"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Match: _TypeAlias = Match  # noqa: Y015
+
+@_typing.final
+class ListCopiesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    MIN_POSITION_FIELD_NUMBER: _builtins.int
+    page_token: _builtins.str
+    """The previous reply's `next_page_token`."""
+    min_position: _builtins.int
+    def __init__(
+        self,
+        *,
+        page_token: _builtins.str = ...,
+        min_position: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_position", b"min_position", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListCopiesRequest: _TypeAlias = ListCopiesRequest  # noqa: Y015
+
+@_typing.final
+class ListCopiesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Pair(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        TRACK_ID_FIELD_NUMBER: _builtins.int
+        COPY_ID_FIELD_NUMBER: _builtins.int
+        track_id: _builtins.str
+        copy_id: _builtins.str
+        def __init__(
+            self,
+            *,
+            track_id: _builtins.str = ...,
+            copy_id: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["copy_id", b"copy_id", "track_id", b"track_id"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    PAIRS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListCopiesResponse.Pair]:
+        """May be empty before the last page. A pair may come again, the other way round."""
+
+    def __init__(
+        self,
+        *,
+        pairs: _abc.Iterable[Global___ListCopiesResponse.Pair] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "pairs", b"pairs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListCopiesResponse: _TypeAlias = ListCopiesResponse  # noqa: Y015
+
+@_typing.final
+class BatchGetTracksRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRACK_IDS_FIELD_NUMBER: _builtins.int
+    MIN_POSITION_FIELD_NUMBER: _builtins.int
+    min_position: _builtins.int
+    @_builtins.property
+    def track_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 1,000."""
+
+    def __init__(
+        self,
+        *,
+        track_ids: _abc.Iterable[_builtins.str] | None = ...,
+        min_position: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_position", b"min_position", "track_ids", b"track_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetTracksRequest: _TypeAlias = BatchGetTracksRequest  # noqa: Y015
+
+@_typing.final
+class BatchGetTracksResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRACKS_FIELD_NUMBER: _builtins.int
+    REMAINING_COUNT_FIELD_NUMBER: _builtins.int
+    remaining_count: _builtins.int
+    """How many ids at the end of the request did not fit in this reply. Ask for those again."""
+    @_builtins.property
+    def tracks(self) -> _containers.RepeatedCompositeFieldContainer[_track_pb2.Track]:
+        """In the order asked for. Unknown ids are left out."""
+
+    def __init__(
+        self,
+        *,
+        tracks: _abc.Iterable[_track_pb2.Track] | None = ...,
+        remaining_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["remaining_count", b"remaining_count", "tracks", b"tracks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetTracksResponse: _TypeAlias = BatchGetTracksResponse  # noqa: Y015
+
+@_typing.final
+class ListChangesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CURSOR_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    MIN_POSITION_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.str
+    """Of the last change that you have applied, from any replica. Empty to start with every track.
+    A cursor does not expire.
+    """
+    page_size: _builtins.int
+    """As in ListTracksRequest."""
+    min_position: _builtins.int
+    wait: _builtins.bool
+    """If there is no change yet, wait up to 10 seconds for one."""
+    def __init__(
+        self,
+        *,
+        cursor: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        min_position: _builtins.int = ...,
+        wait: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "min_position", b"min_position", "page_size", b"page_size", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListChangesRequest: _TypeAlias = ListChangesRequest  # noqa: Y015
+
+@_typing.final
+class ListChangesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]:
+        """Oldest first. Empty once you are up to date."""
+
+    def __init__(
+        self,
+        *,
+        changes: _abc.Iterable[Global___Change] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListChangesResponse: _TypeAlias = ListChangesResponse  # noqa: Y015
+
+@_typing.final
+class Change(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRACK_ID_FIELD_NUMBER: _builtins.int
+    TRACK_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    track_id: _builtins.str
+    cursor: _builtins.str
+    @_builtins.property
+    def track(self) -> _track_pb2.Track:
+        """Unset if the track is not in the catalogue."""
+
+    def __init__(
+        self,
+        *,
+        track_id: _builtins.str = ...,
+        track: _track_pb2.Track | None = ...,
+        cursor: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["track", b"track"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "track", b"track", "track_id", b"track_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Change: _TypeAlias = Change  # noqa: Y015
 
 @_typing.final
 class GetTrackRequest(_message.Message):
@@ -217,6 +593,7 @@ class ListTracksRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     MIN_POSITION_FIELD_NUMBER: _builtins.int
     ID_PREFIX_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """100 if unset; at most 1,000 are returned, and fewer if they would not fit in one message."""
     page_token: _builtins.str
@@ -224,6 +601,8 @@ class ListTracksRequest(_message.Message):
     min_position: _builtins.int
     id_prefix: _builtins.str
     """Only tracks whose id starts with this."""
+    @_builtins.property
+    def filter(self) -> Global___Filter: ...
     def __init__(
         self,
         *,
@@ -231,10 +610,11 @@ class ListTracksRequest(_message.Message):
         page_token: _builtins.str = ...,
         min_position: _builtins.int = ...,
         id_prefix: _builtins.str = ...,
+        filter: Global___Filter | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id_prefix", b"id_prefix", "min_position", b"min_position", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "id_prefix", b"id_prefix", "min_position", b"min_position", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

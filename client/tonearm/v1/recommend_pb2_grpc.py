@@ -49,10 +49,30 @@ class RecommendStub:
                 request_serializer=tonearm_dot_v1_dot_recommend__pb2.SimilarToAudioRequest.SerializeToString,
                 response_deserializer=tonearm_dot_v1_dot_recommend__pb2.SimilarResponse.FromString,
                 _registered_method=True)
+        self.Playlist = channel.unary_unary(
+                '/tonearm.v1.Recommend/Playlist',
+                request_serializer=tonearm_dot_v1_dot_recommend__pb2.PlaylistRequest.SerializeToString,
+                response_deserializer=tonearm_dot_v1_dot_recommend__pb2.SimilarResponse.FromString,
+                _registered_method=True)
+        self.ListCopies = channel.unary_unary(
+                '/tonearm.v1.Recommend/ListCopies',
+                request_serializer=tonearm_dot_v1_dot_recommend__pb2.ListCopiesRequest.SerializeToString,
+                response_deserializer=tonearm_dot_v1_dot_recommend__pb2.ListCopiesResponse.FromString,
+                _registered_method=True)
         self.GetTrack = channel.unary_unary(
                 '/tonearm.v1.Recommend/GetTrack',
                 request_serializer=tonearm_dot_v1_dot_recommend__pb2.GetTrackRequest.SerializeToString,
                 response_deserializer=tonearm_dot_v1_dot_track__pb2.Track.FromString,
+                _registered_method=True)
+        self.BatchGetTracks = channel.unary_unary(
+                '/tonearm.v1.Recommend/BatchGetTracks',
+                request_serializer=tonearm_dot_v1_dot_recommend__pb2.BatchGetTracksRequest.SerializeToString,
+                response_deserializer=tonearm_dot_v1_dot_recommend__pb2.BatchGetTracksResponse.FromString,
+                _registered_method=True)
+        self.ListChanges = channel.unary_unary(
+                '/tonearm.v1.Recommend/ListChanges',
+                request_serializer=tonearm_dot_v1_dot_recommend__pb2.ListChangesRequest.SerializeToString,
+                response_deserializer=tonearm_dot_v1_dot_recommend__pb2.ListChangesResponse.FromString,
                 _registered_method=True)
         self.ListTracks = channel.unary_unary(
                 '/tonearm.v1.Recommend/ListTracks',
@@ -84,7 +104,7 @@ class RecommendServicer:
     """
 
     def Similar(self, request, context):
-        """Returns the tracks nearest to one in the catalogue, leaving that one out.
+        """Returns the tracks nearest to one seed or several, leaving the seeds out.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -97,8 +117,35 @@ class RecommendServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Playlist(self, request, context):
+        """Returns tracks that lead from one seed to another in small steps.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCopies(self, request, context):
+        """Lists pairs of tracks that are one recording. Chains of pairs make up the groups of copies.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetTrack(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchGetTracks(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListChanges(self, request, context):
+        """Lists the tracks that have changed since a cursor, each once and as it now stands.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -144,10 +191,30 @@ def add_RecommendServicer_to_server(servicer, server):
                     request_deserializer=tonearm_dot_v1_dot_recommend__pb2.SimilarToAudioRequest.FromString,
                     response_serializer=tonearm_dot_v1_dot_recommend__pb2.SimilarResponse.SerializeToString,
             ),
+            'Playlist': grpc.unary_unary_rpc_method_handler(
+                    servicer.Playlist,
+                    request_deserializer=tonearm_dot_v1_dot_recommend__pb2.PlaylistRequest.FromString,
+                    response_serializer=tonearm_dot_v1_dot_recommend__pb2.SimilarResponse.SerializeToString,
+            ),
+            'ListCopies': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCopies,
+                    request_deserializer=tonearm_dot_v1_dot_recommend__pb2.ListCopiesRequest.FromString,
+                    response_serializer=tonearm_dot_v1_dot_recommend__pb2.ListCopiesResponse.SerializeToString,
+            ),
             'GetTrack': grpc.unary_unary_rpc_method_handler(
                     servicer.GetTrack,
                     request_deserializer=tonearm_dot_v1_dot_recommend__pb2.GetTrackRequest.FromString,
                     response_serializer=tonearm_dot_v1_dot_track__pb2.Track.SerializeToString,
+            ),
+            'BatchGetTracks': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchGetTracks,
+                    request_deserializer=tonearm_dot_v1_dot_recommend__pb2.BatchGetTracksRequest.FromString,
+                    response_serializer=tonearm_dot_v1_dot_recommend__pb2.BatchGetTracksResponse.SerializeToString,
+            ),
+            'ListChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListChanges,
+                    request_deserializer=tonearm_dot_v1_dot_recommend__pb2.ListChangesRequest.FromString,
+                    response_serializer=tonearm_dot_v1_dot_recommend__pb2.ListChangesResponse.SerializeToString,
             ),
             'ListTracks': grpc.unary_unary_rpc_method_handler(
                     servicer.ListTracks,
@@ -239,6 +306,60 @@ class Recommend:
             _registered_method=True)
 
     @staticmethod
+    def Playlist(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tonearm.v1.Recommend/Playlist',
+            tonearm_dot_v1_dot_recommend__pb2.PlaylistRequest.SerializeToString,
+            tonearm_dot_v1_dot_recommend__pb2.SimilarResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCopies(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tonearm.v1.Recommend/ListCopies',
+            tonearm_dot_v1_dot_recommend__pb2.ListCopiesRequest.SerializeToString,
+            tonearm_dot_v1_dot_recommend__pb2.ListCopiesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def GetTrack(request,
             target,
             options=(),
@@ -255,6 +376,60 @@ class Recommend:
             '/tonearm.v1.Recommend/GetTrack',
             tonearm_dot_v1_dot_recommend__pb2.GetTrackRequest.SerializeToString,
             tonearm_dot_v1_dot_track__pb2.Track.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchGetTracks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tonearm.v1.Recommend/BatchGetTracks',
+            tonearm_dot_v1_dot_recommend__pb2.BatchGetTracksRequest.SerializeToString,
+            tonearm_dot_v1_dot_recommend__pb2.BatchGetTracksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tonearm.v1.Recommend/ListChanges',
+            tonearm_dot_v1_dot_recommend__pb2.ListChangesRequest.SerializeToString,
+            tonearm_dot_v1_dot_recommend__pb2.ListChangesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,10 +39,17 @@ class RecommendStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RecommendAsyncStub: ...
     Similar: _grpc.UnaryUnaryMultiCallable[_recommend_pb2.SimilarRequest, _recommend_pb2.SimilarResponse]
-    """Returns the tracks nearest to one in the catalogue, leaving that one out."""
+    """Returns the tracks nearest to one seed or several, leaving the seeds out."""
     SimilarToAudio: _grpc.StreamUnaryMultiCallable[_recommend_pb2.SimilarToAudioRequest, _recommend_pb2.SimilarResponse]
     """Returns the tracks nearest to a file, which is not stored."""
+    Playlist: _grpc.UnaryUnaryMultiCallable[_recommend_pb2.PlaylistRequest, _recommend_pb2.SimilarResponse]
+    """Returns tracks that lead from one seed to another in small steps."""
+    ListCopies: _grpc.UnaryUnaryMultiCallable[_recommend_pb2.ListCopiesRequest, _recommend_pb2.ListCopiesResponse]
+    """Lists pairs of tracks that are one recording. Chains of pairs make up the groups of copies."""
     GetTrack: _grpc.UnaryUnaryMultiCallable[_recommend_pb2.GetTrackRequest, _track_pb2.Track]
+    BatchGetTracks: _grpc.UnaryUnaryMultiCallable[_recommend_pb2.BatchGetTracksRequest, _recommend_pb2.BatchGetTracksResponse]
+    ListChanges: _grpc.UnaryUnaryMultiCallable[_recommend_pb2.ListChangesRequest, _recommend_pb2.ListChangesResponse]
+    """Lists the tracks that have changed since a cursor, each once and as it now stands."""
     ListTracks: _grpc.UnaryUnaryMultiCallable[_recommend_pb2.ListTracksRequest, _recommend_pb2.ListTracksResponse]
     """Lists tracks in the order of their ids."""
     ListVersions: _grpc.UnaryUnaryMultiCallable[_recommend_pb2.ListVersionsRequest, _recommend_pb2.ListVersionsResponse]
@@ -62,10 +69,17 @@ class RecommendAsyncStub(RecommendStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Similar: _aio.UnaryUnaryMultiCallable[_recommend_pb2.SimilarRequest, _recommend_pb2.SimilarResponse]  # type: ignore[assignment]
-    """Returns the tracks nearest to one in the catalogue, leaving that one out."""
+    """Returns the tracks nearest to one seed or several, leaving the seeds out."""
     SimilarToAudio: _aio.StreamUnaryMultiCallable[_recommend_pb2.SimilarToAudioRequest, _recommend_pb2.SimilarResponse]  # type: ignore[assignment]
     """Returns the tracks nearest to a file, which is not stored."""
+    Playlist: _aio.UnaryUnaryMultiCallable[_recommend_pb2.PlaylistRequest, _recommend_pb2.SimilarResponse]  # type: ignore[assignment]
+    """Returns tracks that lead from one seed to another in small steps."""
+    ListCopies: _aio.UnaryUnaryMultiCallable[_recommend_pb2.ListCopiesRequest, _recommend_pb2.ListCopiesResponse]  # type: ignore[assignment]
+    """Lists pairs of tracks that are one recording. Chains of pairs make up the groups of copies."""
     GetTrack: _aio.UnaryUnaryMultiCallable[_recommend_pb2.GetTrackRequest, _track_pb2.Track]  # type: ignore[assignment]
+    BatchGetTracks: _aio.UnaryUnaryMultiCallable[_recommend_pb2.BatchGetTracksRequest, _recommend_pb2.BatchGetTracksResponse]  # type: ignore[assignment]
+    ListChanges: _aio.UnaryUnaryMultiCallable[_recommend_pb2.ListChangesRequest, _recommend_pb2.ListChangesResponse]  # type: ignore[assignment]
+    """Lists the tracks that have changed since a cursor, each once and as it now stands."""
     ListTracks: _aio.UnaryUnaryMultiCallable[_recommend_pb2.ListTracksRequest, _recommend_pb2.ListTracksResponse]  # type: ignore[assignment]
     """Lists tracks in the order of their ids."""
     ListVersions: _aio.UnaryUnaryMultiCallable[_recommend_pb2.ListVersionsRequest, _recommend_pb2.ListVersionsResponse]  # type: ignore[assignment]
@@ -88,7 +102,7 @@ class RecommendServicer(metaclass=_abc_1.ABCMeta):
         request: _recommend_pb2.SimilarRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_recommend_pb2.SimilarResponse, _abc.Awaitable[_recommend_pb2.SimilarResponse]]:
-        """Returns the tracks nearest to one in the catalogue, leaving that one out."""
+        """Returns the tracks nearest to one seed or several, leaving the seeds out."""
 
     @_abc_1.abstractmethod
     def SimilarToAudio(
@@ -99,11 +113,42 @@ class RecommendServicer(metaclass=_abc_1.ABCMeta):
         """Returns the tracks nearest to a file, which is not stored."""
 
     @_abc_1.abstractmethod
+    def Playlist(
+        self,
+        request: _recommend_pb2.PlaylistRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommend_pb2.SimilarResponse, _abc.Awaitable[_recommend_pb2.SimilarResponse]]:
+        """Returns tracks that lead from one seed to another in small steps."""
+
+    @_abc_1.abstractmethod
+    def ListCopies(
+        self,
+        request: _recommend_pb2.ListCopiesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommend_pb2.ListCopiesResponse, _abc.Awaitable[_recommend_pb2.ListCopiesResponse]]:
+        """Lists pairs of tracks that are one recording. Chains of pairs make up the groups of copies."""
+
+    @_abc_1.abstractmethod
     def GetTrack(
         self,
         request: _recommend_pb2.GetTrackRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_track_pb2.Track, _abc.Awaitable[_track_pb2.Track]]: ...
+
+    @_abc_1.abstractmethod
+    def BatchGetTracks(
+        self,
+        request: _recommend_pb2.BatchGetTracksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommend_pb2.BatchGetTracksResponse, _abc.Awaitable[_recommend_pb2.BatchGetTracksResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ListChanges(
+        self,
+        request: _recommend_pb2.ListChangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommend_pb2.ListChangesResponse, _abc.Awaitable[_recommend_pb2.ListChangesResponse]]:
+        """Lists the tracks that have changed since a cursor, each once and as it now stands."""
 
     @_abc_1.abstractmethod
     def ListTracks(

@@ -187,6 +187,26 @@ class Fact(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class Label(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TRACK_ID_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
@@ -195,6 +215,9 @@ class Fact(_message.Message):
     ARTIST_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     ALBUM_FIELD_NUMBER: _builtins.int
+    GENRE_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    CLEARED_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     track_id: _builtins.str
     revision: _builtins.int
@@ -204,8 +227,15 @@ class Fact(_message.Message):
     """Metadata that the user gave. Apart from the analysis, so that it outlives a new upload."""
     title: _builtins.str
     album: _builtins.str
+    genre: _builtins.str
+    cleared: _builtins.str
+    """"artist", "title", "album" or "genre": the user no longer gives it. That is its subject."""
     @_builtins.property
     def analysis(self) -> _track_pb2.Analysis: ...
+    @_builtins.property
+    def label(self) -> Global___Fact.Label:
+        """Each key is a subject of its own."""
+
     @_builtins.property
     def model(self) -> _track_pb2.CatalogueModel:
         """About the whole catalogue, so its `track_id` is empty."""
@@ -221,13 +251,16 @@ class Fact(_message.Message):
         artist: _builtins.str = ...,
         title: _builtins.str = ...,
         album: _builtins.str = ...,
+        genre: _builtins.str = ...,
+        label: Global___Fact.Label | None = ...,
+        cleared: _builtins.str = ...,
         model: _track_pb2.CatalogueModel | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["album", b"album", "analysis", b"analysis", "artist", b"artist", "model", b"model", "removal", b"removal", "subject", b"subject", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["album", b"album", "analysis", b"analysis", "artist", b"artist", "cleared", b"cleared", "genre", b"genre", "label", b"label", "model", b"model", "removal", b"removal", "subject", b"subject", "title", b"title"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["album", b"album", "analysis", b"analysis", "artist", b"artist", "job_id", b"job_id", "model", b"model", "removal", b"removal", "revision", b"revision", "subject", b"subject", "title", b"title", "track_id", b"track_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["album", b"album", "analysis", b"analysis", "artist", b"artist", "cleared", b"cleared", "genre", b"genre", "job_id", b"job_id", "label", b"label", "model", b"model", "removal", b"removal", "revision", b"revision", "subject", b"subject", "title", b"title", "track_id", b"track_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["analysis", "removal", "artist", "title", "album", "model"]  # noqa: Y015
+    _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["analysis", "removal", "artist", "title", "album", "genre", "label", "cleared", "model"]  # noqa: Y015
     _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_subject) -> _WhichOneofReturnType_subject | None: ...
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16tonearm/v1/track.proto\x12\ntonearm.v1\"f\n\x08Metadata\x12\x13\n\x06\x61rtist\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05title\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x12\n\x05\x61lbum\x18\x03 \x01(\tH\x02\x88\x01\x01\x42\t\n\x07_artistB\x08\n\x06_titleB\x08\n\x06_album\"\xf2\x02\n\x0e\x43lassification\x12$\n\x07verdict\x18\x01 \x01(\x0e\x32\x13.tonearm.v1.Verdict\x12\r\n\x05genre\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x02\x12\x36\n\x06genres\x18\x04 \x03(\x0b\x32&.tonearm.v1.Classification.GenresEntry\x12\x32\n\x04tags\x18\x05 \x03(\x0b\x32$.tonearm.v1.Classification.TagsEntry\x12\r\n\x05model\x18\x06 \x01(\t\x12\x15\n\rmodel_version\x18\x07 \x01(\t\x12\x18\n\x10\x64uration_seconds\x18\x08 \x01(\x02\x12\x0f\n\x07\x64\x61maged\x18\t \x01(\x08\x1a-\n\x0bGenresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\",\n\x08Gaussian\x12\x0c\n\x04mean\x18\x01 \x01(\x0c\x12\x12\n\ncovariance\x18\x02 \x01(\x0c\"\xb9\x02\n\x08\x41nalysis\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x04\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x12\n\nencoder_id\x18\x04 \x01(\t\x12\x11\n\tembedding\x18\x05 \x01(\x0c\x12\x32\n\x0e\x63lassification\x18\x06 \x01(\x0b\x32\x1a.tonearm.v1.Classification\x12$\n\x06timbre\x18\x07 \x01(\x0b\x32\x14.tonearm.v1.Gaussian\x12\x15\n\rtimbre_recipe\x18\x08 \x01(\r\x12#\n\x05style\x18\t \x01(\x0b\x32\x14.tonearm.v1.Gaussian\x12\'\n\tfile_tags\x18\n \x01(\x0b\x32\x14.tonearm.v1.Metadata\x12\x12\n\nfile_genre\x18\x0b \x01(\t\"\xb9\x01\n\x05Track\x12\x10\n\x08track_id\x18\x01 \x01(\t\x12&\n\x08metadata\x18\x02 \x01(\x0b\x32\x14.tonearm.v1.Metadata\x12\x32\n\x0e\x63lassification\x18\x03 \x01(\x0b\x32\x1a.tonearm.v1.Classification\x12\x0e\n\x06sha256\x18\x04 \x01(\t\x12\x12\n\nsize_bytes\x18\x05 \x01(\x04\x12\x0f\n\x07version\x18\x06 \x01(\t\x12\r\n\x05stale\x18\x07 \x01(\x08\"@\n\x0e\x43\x61talogueModel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08manifest\x18\x02 \x01(\x0c\x12\x0e\n\x06\x61rrays\x18\x03 \x01(\x0c\"q\n\rPortableTrack\x12\x10\n\x08track_id\x18\x01 \x01(\t\x12&\n\x08\x61nalysis\x18\x02 \x01(\x0b\x32\x14.tonearm.v1.Analysis\x12&\n\x08metadata\x18\x03 \x01(\x0b\x32\x14.tonearm.v1.Metadata*`\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n\rVERDICT_GENRE\x10\x01\x12\x12\n\x0eVERDICT_UNSURE\x10\x02\x12\x15\n\x11VERDICT_NOT_MUSIC\x10\x03\x42<\n\ntonearm.v1B\nTrackProtoP\x01Z tonearm/gen/tonearm/v1;tonearmv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16tonearm/v1/track.proto\x12\ntonearm.v1\"\xe5\x01\n\x08Metadata\x12\x13\n\x06\x61rtist\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05title\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x12\n\x05\x61lbum\x18\x03 \x01(\tH\x02\x88\x01\x01\x12\x12\n\x05genre\x18\x04 \x01(\tH\x03\x88\x01\x01\x12\x30\n\x06labels\x18\x05 \x03(\x0b\x32 .tonearm.v1.Metadata.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\t\n\x07_artistB\x08\n\x06_titleB\x08\n\x06_albumB\x08\n\x06_genre\"\xf2\x02\n\x0e\x43lassification\x12$\n\x07verdict\x18\x01 \x01(\x0e\x32\x13.tonearm.v1.Verdict\x12\r\n\x05genre\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x02\x12\x36\n\x06genres\x18\x04 \x03(\x0b\x32&.tonearm.v1.Classification.GenresEntry\x12\x32\n\x04tags\x18\x05 \x03(\x0b\x32$.tonearm.v1.Classification.TagsEntry\x12\r\n\x05model\x18\x06 \x01(\t\x12\x15\n\rmodel_version\x18\x07 \x01(\t\x12\x18\n\x10\x64uration_seconds\x18\x08 \x01(\x02\x12\x0f\n\x07\x64\x61maged\x18\t \x01(\x08\x1a-\n\x0bGenresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\",\n\x08Gaussian\x12\x0c\n\x04mean\x18\x01 \x01(\x0c\x12\x12\n\ncovariance\x18\x02 \x01(\x0c\"\x9a\x02\n\x08\x41nalysis\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x04\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x12\n\nencoder_id\x18\x04 \x01(\t\x12\x11\n\tembedding\x18\x05 \x01(\x0c\x12\x32\n\x0e\x63lassification\x18\x06 \x01(\x0b\x32\x1a.tonearm.v1.Classification\x12$\n\x06timbre\x18\x07 \x01(\x0b\x32\x14.tonearm.v1.Gaussian\x12\x15\n\rtimbre_recipe\x18\x08 \x01(\r\x12\'\n\tfile_tags\x18\n \x01(\x0b\x32\x14.tonearm.v1.Metadata\x12\x12\n\nfile_genre\x18\x0b \x01(\tJ\x04\x08\t\x10\n\"\xb9\x01\n\x05Track\x12\x10\n\x08track_id\x18\x01 \x01(\t\x12&\n\x08metadata\x18\x02 \x01(\x0b\x32\x14.tonearm.v1.Metadata\x12\x32\n\x0e\x63lassification\x18\x03 \x01(\x0b\x32\x1a.tonearm.v1.Classification\x12\x0e\n\x06sha256\x18\x04 \x01(\t\x12\x12\n\nsize_bytes\x18\x05 \x01(\x04\x12\x0f\n\x07version\x18\x06 \x01(\t\x12\r\n\x05stale\x18\x07 \x01(\x08\"@\n\x0e\x43\x61talogueModel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08manifest\x18\x02 \x01(\x0c\x12\x0e\n\x06\x61rrays\x18\x03 \x01(\x0c\"q\n\rPortableTrack\x12\x10\n\x08track_id\x18\x01 \x01(\t\x12&\n\x08\x61nalysis\x18\x02 \x01(\x0b\x32\x14.tonearm.v1.Analysis\x12&\n\x08metadata\x18\x03 \x01(\x0b\x32\x14.tonearm.v1.Metadata*`\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n\rVERDICT_GENRE\x10\x01\x12\x12\n\x0eVERDICT_UNSURE\x10\x02\x12\x15\n\x11VERDICT_NOT_MUSIC\x10\x03\x42<\n\ntonearm.v1B\nTrackProtoP\x01Z tonearm/gen/tonearm/v1;tonearmv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,28 +32,32 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tonearm.v1.track_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\ntonearm.v1B\nTrackProtoP\001Z tonearm/gen/tonearm/v1;tonearmv1'
+  _globals['_METADATA_LABELSENTRY']._loaded_options = None
+  _globals['_METADATA_LABELSENTRY']._serialized_options = b'8\001'
   _globals['_CLASSIFICATION_GENRESENTRY']._loaded_options = None
   _globals['_CLASSIFICATION_GENRESENTRY']._serialized_options = b'8\001'
   _globals['_CLASSIFICATION_TAGSENTRY']._loaded_options = None
   _globals['_CLASSIFICATION_TAGSENTRY']._serialized_options = b'8\001'
-  _globals['_VERDICT']._serialized_start=1246
-  _globals['_VERDICT']._serialized_end=1342
-  _globals['_METADATA']._serialized_start=38
-  _globals['_METADATA']._serialized_end=140
-  _globals['_CLASSIFICATION']._serialized_start=143
-  _globals['_CLASSIFICATION']._serialized_end=513
-  _globals['_CLASSIFICATION_GENRESENTRY']._serialized_start=423
-  _globals['_CLASSIFICATION_GENRESENTRY']._serialized_end=468
-  _globals['_CLASSIFICATION_TAGSENTRY']._serialized_start=470
-  _globals['_CLASSIFICATION_TAGSENTRY']._serialized_end=513
-  _globals['_GAUSSIAN']._serialized_start=515
-  _globals['_GAUSSIAN']._serialized_end=559
-  _globals['_ANALYSIS']._serialized_start=562
-  _globals['_ANALYSIS']._serialized_end=875
-  _globals['_TRACK']._serialized_start=878
-  _globals['_TRACK']._serialized_end=1063
-  _globals['_CATALOGUEMODEL']._serialized_start=1065
-  _globals['_CATALOGUEMODEL']._serialized_end=1129
-  _globals['_PORTABLETRACK']._serialized_start=1131
-  _globals['_PORTABLETRACK']._serialized_end=1244
+  _globals['_VERDICT']._serialized_start=1343
+  _globals['_VERDICT']._serialized_end=1439
+  _globals['_METADATA']._serialized_start=39
+  _globals['_METADATA']._serialized_end=268
+  _globals['_METADATA_LABELSENTRY']._serialized_start=182
+  _globals['_METADATA_LABELSENTRY']._serialized_end=227
+  _globals['_CLASSIFICATION']._serialized_start=271
+  _globals['_CLASSIFICATION']._serialized_end=641
+  _globals['_CLASSIFICATION_GENRESENTRY']._serialized_start=551
+  _globals['_CLASSIFICATION_GENRESENTRY']._serialized_end=596
+  _globals['_CLASSIFICATION_TAGSENTRY']._serialized_start=598
+  _globals['_CLASSIFICATION_TAGSENTRY']._serialized_end=641
+  _globals['_GAUSSIAN']._serialized_start=643
+  _globals['_GAUSSIAN']._serialized_end=687
+  _globals['_ANALYSIS']._serialized_start=690
+  _globals['_ANALYSIS']._serialized_end=972
+  _globals['_TRACK']._serialized_start=975
+  _globals['_TRACK']._serialized_end=1160
+  _globals['_CATALOGUEMODEL']._serialized_start=1162
+  _globals['_CATALOGUEMODEL']._serialized_end=1226
+  _globals['_PORTABLETRACK']._serialized_start=1228
+  _globals['_PORTABLETRACK']._serialized_end=1341
 # @@protoc_insertion_point(module_scope)

@@ -57,33 +57,69 @@ class Metadata(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ARTIST_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     ALBUM_FIELD_NUMBER: _builtins.int
+    GENRE_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
     artist: _builtins.str
     title: _builtins.str
     album: _builtins.str
+    genre: _builtins.str
+    """A correction, which stands in for the model's genre. An empty one takes it back."""
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The user's own, at most 200 in one call. A key holds at most 100 characters, and its letter
+        case does not matter. An empty value removes the label.
+        """
+
     def __init__(
         self,
         *,
         artist: _builtins.str | None = ...,
         title: _builtins.str | None = ...,
         album: _builtins.str | None = ...,
+        genre: _builtins.str | None = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_album", b"_album", "_artist", b"_artist", "_title", b"_title", "album", b"album", "artist", b"artist", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_album", b"_album", "_artist", b"_artist", "_genre", b"_genre", "_title", b"_title", "album", b"album", "artist", b"artist", "genre", b"genre", "title", b"title"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_album", b"_album", "_artist", b"_artist", "_title", b"_title", "album", b"album", "artist", b"artist", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_album", b"_album", "_artist", b"_artist", "_genre", b"_genre", "_title", b"_title", "album", b"album", "artist", b"artist", "genre", b"genre", "labels", b"labels", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__album: _TypeAlias = _typing.Literal["album"]  # noqa: Y015
     _WhichOneofArgType__album: _TypeAlias = _typing.Literal["_album", b"_album"]  # noqa: Y015
     _WhichOneofReturnType__artist: _TypeAlias = _typing.Literal["artist"]  # noqa: Y015
     _WhichOneofArgType__artist: _TypeAlias = _typing.Literal["_artist", b"_artist"]  # noqa: Y015
+    _WhichOneofReturnType__genre: _TypeAlias = _typing.Literal["genre"]  # noqa: Y015
+    _WhichOneofArgType__genre: _TypeAlias = _typing.Literal["_genre", b"_genre"]  # noqa: Y015
     _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
     _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__album) -> _WhichOneofReturnType__album | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__artist) -> _WhichOneofReturnType__artist | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__genre) -> _WhichOneofReturnType__genre | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
 
@@ -225,7 +261,6 @@ class Analysis(_message.Message):
     CLASSIFICATION_FIELD_NUMBER: _builtins.int
     TIMBRE_FIELD_NUMBER: _builtins.int
     TIMBRE_RECIPE_FIELD_NUMBER: _builtins.int
-    STYLE_FIELD_NUMBER: _builtins.int
     FILE_TAGS_FIELD_NUMBER: _builtins.int
     FILE_GENRE_FIELD_NUMBER: _builtins.int
     sha256: _builtins.str
@@ -234,9 +269,9 @@ class Analysis(_message.Message):
     version: _builtins.str
     """The uploader's own mark for this state of the file. See AddHeader.version."""
     encoder_id: _builtins.str
-    """The encoder that made `embedding` and `style`. They compare only within one encoder."""
+    """The encoder that made `embedding`. Embeddings compare only within one encoder."""
     embedding: _builtins.bytes
-    """The encoder's pooled output, as little-endian float32 values. Genre heads read only this."""
+    """The encoder's pooled output, as little-endian float32 values. Genres and style come from it."""
     timbre_recipe: _builtins.int
     """The version of the recipe that made `timbre`."""
     file_genre: _builtins.str
@@ -245,10 +280,6 @@ class Analysis(_message.Message):
     @_builtins.property
     def timbre(self) -> Global___Gaussian:
         """The distribution of the track's MFCCs. It owes nothing to a trained model."""
-
-    @_builtins.property
-    def style(self) -> Global___Gaussian:
-        """The distribution of the encoder's tokens."""
 
     @_builtins.property
     def file_tags(self) -> Global___Metadata:
@@ -265,13 +296,12 @@ class Analysis(_message.Message):
         classification: Global___Classification | None = ...,
         timbre: Global___Gaussian | None = ...,
         timbre_recipe: _builtins.int = ...,
-        style: Global___Gaussian | None = ...,
         file_tags: Global___Metadata | None = ...,
         file_genre: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["classification", b"classification", "file_tags", b"file_tags", "style", b"style", "timbre", b"timbre"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["classification", b"classification", "file_tags", b"file_tags", "timbre", b"timbre"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classification", b"classification", "embedding", b"embedding", "encoder_id", b"encoder_id", "file_genre", b"file_genre", "file_tags", b"file_tags", "sha256", b"sha256", "size_bytes", b"size_bytes", "style", b"style", "timbre", b"timbre", "timbre_recipe", b"timbre_recipe", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classification", b"classification", "embedding", b"embedding", "encoder_id", b"encoder_id", "file_genre", b"file_genre", "file_tags", b"file_tags", "sha256", b"sha256", "size_bytes", b"size_bytes", "timbre", b"timbre", "timbre_recipe", b"timbre_recipe", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -302,7 +332,9 @@ class Track(_message.Message):
         """Each field as the user gave it, or else from the file's tags."""
 
     @_builtins.property
-    def classification(self) -> Global___Classification: ...
+    def classification(self) -> Global___Classification:
+        """With a corrected genre, that is its genre, at confidence 1. `genres` stays the model's."""
+
     def __init__(
         self,
         *,

@@ -13,7 +13,7 @@ from typing import Literal
 
 from tonearm.connection import Endpoint
 from tonearm_server.faults import SetupError
-from tonearm_server.models.manifest import ENCODER, SHIPPED, head_folders, read_manifest
+from tonearm_server.models.manifest import SHIPPED, head_folders, read_manifest
 from tonearm_server.recommend.classify_client import Analyse, ClassifyClient
 from tonearm_server.relay.interface import Relay
 from tonearm_server.runtime.allocator import keep_freed_memory
@@ -132,17 +132,14 @@ class Application:
         from threadpoolctl import threadpool_limits
 
         from tonearm.v1.recommend_pb2_grpc import add_RecommendServicer_to_server
-        from tonearm_server.models.folder import ModelFolder
         from tonearm_server.recommend.catalogue import Catalogue
         from tonearm_server.recommend.ranking import Ranker
         from tonearm_server.recommend.replica import Replica
         from tonearm_server.recommend.service import RecommendService
 
         threadpool_limits(1)  # BLAS would start a spinning thread for each of the node's cores
-        catalogue = Catalogue(
-            self.settings.data, Ranker(ModelFolder.load(self._models / ENCODER)), self._models
-        )
-        stack.enter_context(closing(catalogue.database))
+        catalogue = Catalogue(self.settings.data, Ranker(self._models), self._models)
+        stack.enter_context(closing(catalogue))
         replica = Replica(relay, catalogue)
         self._work.append(replica.run)
         self._readiness.append(replica.until_ready)

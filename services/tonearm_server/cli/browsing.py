@@ -1,14 +1,16 @@
-"""`tonearm tracks`, `jobs`, `similar`, `move` and `remove`."""
+"""`tonearm tracks`, `jobs`, `changes`, `move` and `remove`."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
-from pathlib import Path
 
-from tonearm import AsyncClient, Match, NotFoundError, TonearmError
+from tonearm import AsyncClient, NotFoundError, TonearmError
 from tonearm.concurrency import EventLoop
 from tonearm.locations import is_url
-from tonearm.results import JobState, Ranking
+from tonearm.playlists import HEADER, m3u_entry
+from tonearm.results import JobState
+from tonearm.searches import Filters
 from tonearm.sources import as_text, track_id_for
 from tonearm_server.cli.report import Report, genre_cells, name_cells
 from tonearm_server.cli.spreadsheet import TrackSheet
@@ -16,24 +18,42 @@ from tonearm_server.cli.spreadsheet import TrackSheet
 _PARALLEL = 8
 
 
-async def list_tracks(client: AsyncClient, report: Report, as_csv: bool) -> None:
+async def list_tracks(
+    client: AsyncClient, report: Report, filters: Filters, as_csv: bool, as_m3u: bool
+) -> None:
     count = stale_count = 0
     sheet = TrackSheet(report) if as_csv else None
-    async for track in client.tracks():
+    if as_m3u:
+        report.write(HEADER.encode())
+    async for track in client.tracks(**filters):
         if sheet:
             sheet.write(track)
+        elif as_m3u:
+            report.write(m3u_entry(track).encode())
         else:
             report.row(
                 {"track_id": track.track_id, **vars(track)}, genre_cells(track) | name_cells(track)
             )
         count, stale_count = count + 1, stale_count + track.stale
         await report.keep_pace()
-    if not count:
+    if not count and any(filters.values()):
+        report.note("No track passes the filters.")
+    elif not count:
         report.note("The catalogue is empty. Fill it with `tonearm add FOLDER`.")
     if stale_count:
         report.note(
             f"{stale_count:,} tracks are from an earlier encoder. `tonearm add` refreshes them."
         )
+
+
+async def list_changes(client: AsyncClient, report: Report, cursor: str, follows: bool) -> None:
+    async for change in client.changes(cursor, follow=follows):
+        cursor = change.cursor
+        cells = {"STATE": "stored" if change.track else "removed", "TRACK": change.track_id}
+        report.row(vars(change), cells)
+        await report.keep_pace()
+    if cursor:
+        report.note(f"Go on from here with --after {shlex.quote(cursor)}")
 
 
 async def list_jobs(client: AsyncClient, report: Report, states: Sequence[JobState]) -> None:
@@ -45,40 +65,13 @@ async def list_jobs(client: AsyncClient, report: Report, states: Sequence[JobSta
         await report.keep_pace()
 
 
-async def list_similar(
-    client: AsyncClient, report: Report, seeds: Sequence[str], count: int, ranking: Ranking
-) -> None:
-    async def search(seed: str) -> list[Match]:
-        try:
-            resolved: str | Path = await _known_id(client, seed)
-        except NotFoundError:
-            if not os.path.exists(seed):
-                raise
-            resolved = Path(seed)
-        return await client.similar(resolved, count=count, ranking=ranking)
-
-    async with aclosing(EventLoop().each_in_order(seeds, search, _PARALLEL)) as results:
-        async for seed, matches in results:
-            if isinstance(matches, TonearmError):
-                report.failure(matches, seed=seed)
-                continue
-            if len(seeds) > 1:
-                report.section(f"Like {seed}:")
-            for match in matches:
-                cells = {"DISTANCE": f"{match.distance:.3f}", "GENRE": genre_cells(match)["GENRE"]}
-                record = {"track_id": match.track_id, "distance": match.distance, "seed": seed}
-                report.row(record | vars(match), cells | name_cells(match))
-            if not matches:
-                report.note(f"{seed}: The catalogue holds no other track.")
-
-
 async def remove_tracks(client: AsyncClient, report: Report, names: Sequence[str]) -> None:
     arriving = {job.track_id async for job in client.jobs(states=["receiving", "queued"])}
 
     async def remove(name: str) -> str:
         candidates = (as_text(name), track_id_for(name))
         track_id = next((one for one in candidates if one in arriving), None)
-        return (await client.remove(track_id or await _known_id(client, name))).track_id
+        return (await client.remove(track_id or await known_id(client, name))).track_id
 
     async with aclosing(EventLoop().each_in_order(names, remove, _PARALLEL)) as results:
         async for name, result in results:
@@ -110,7 +103,7 @@ async def move_tracks(client: AsyncClient, report: Report, old: str, new: str) -
     report.note(f"{count:,} tracks moved to {new}.")
 
 
-async def _known_id(client: AsyncClient, name: str) -> str:
+async def known_id(client: AsyncClient, name: str) -> str:
     """A name is an id, or else the relative path of a file that was added."""
     try:
         return (await client.track(as_text(name))).track_id

@@ -16,8 +16,7 @@ from tonearm_server.cli.output_files import write_output
 from tonearm_server.cli.recommender_precision import RecommenderScore, recommender_precision
 from tonearm_server.cli.report import Report
 from tonearm_server.cli.scoring import Answer, Scores, score
-from tonearm_server.models.folder import ModelFolder
-from tonearm_server.models.manifest import ENCODER, SHIPPED
+from tonearm_server.models.manifest import SHIPPED
 from tonearm_server.pictures.evaluation_page import evaluation_page
 from tonearm_server.recommend.ranking import Ranker
 
@@ -85,7 +84,7 @@ async def evaluate_model(
 ) -> None:
     model = await _hosted(client, model_name)
     known = {genre_key(genre): genre for genre in model.genres}
-    ranker = Ranker(ModelFolder.load((models or SHIPPED) / ENCODER))
+    ranker = Ranker(models or SHIPPED)
     keeper = _FailureKeeper(report)
     files = labelled_files(source, keeper, by_tags=by_tags)
     if all(file.genre for file in files):  # tags are known only after the work

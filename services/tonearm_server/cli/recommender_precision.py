@@ -24,7 +24,7 @@ def recommender_precision(
     recordings: Sequence[LabelledAnalysis], ranker: Ranker
 ) -> RecommenderScore | None:
     """A seed's own artist is left out. Return None if no other artist is there to be listed."""
-    rows = np.array([ranker.row(one.analysis) for one in recordings])
+    rows = ranker.rows([one.analysis for one in recordings])
     _, genres = np.unique([one.genre for one in recordings], return_inverse=True)
     names = [one.artist.casefold() or f"\n{number}" for number, one in enumerate(recordings)]
     _, artists = np.unique(names, return_inverse=True)

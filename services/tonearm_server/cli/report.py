@@ -13,7 +13,16 @@ from tonearm_server.cli.printing import Printer
 
 # A tag or a file name must not be able to move the cursor, or to start a line of its own.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_WIDTHS = {"GENRE": 12, "ARTIST": 22, "TITLE": 26, "CREATED": 19, "STATE": 9, "KIND": 7, "TIME": 8}
+_WIDTHS = {
+    "GENRE": 12,
+    "ARTIST": 22,
+    "TITLE": 26,
+    "CREATED": 19,
+    "STATE": 9,
+    "KIND": 7,
+    "TIME": 8,
+    "SHARED TAGS": 24,
+}
 
 
 class Report:
@@ -107,7 +116,7 @@ def _aligned(cells: Mapping[str, str]) -> str:
     parts = []
     for heading in leading:
         text, width = cells[heading], _WIDTHS.get(heading, len(heading))
-        is_cut = len(text) > width and heading in ("ARTIST", "TITLE")
+        is_cut = len(text) > width and heading in ("ARTIST", "TITLE", "SHARED TAGS")
         parts.append(text[: width - 1] + "…" if is_cut else text.ljust(width))
     return "  ".join([*parts, cells[last]])
 

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import json
 from typing import BinaryIO, cast
 
 from tonearm import Track
@@ -26,14 +27,20 @@ class TrackSheet:
         # Without a byte order mark, Excel reads the file in the system's legacy encoding.
         lines = codecs.getwriter("utf-8-sig")(cast(BinaryIO, report))
         self._writer = csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC)
-        self._writer.writerow([*_COLUMNS, "tags"])
+        self._writer.writerow([*_COLUMNS, "tags", "labels"])
 
     def write(self, track: Track) -> None:
         cells = [
             *(getattr(track, name) for name in _COLUMNS),
             ", ".join(list(track.tags)[:_TAG_COUNT]),
+            json.dumps(track.labels, ensure_ascii=False) if track.labels else "",
         ]
         self._writer.writerow(map(_inert, cells))
+
+
+def as_typed(cell: str) -> str:
+    """The text of a cell that may have been made inert."""
+    return cell[1:] if _inert(cell[1:]) == cell else cell
 
 
 def _inert(cell: object) -> object:

@@ -23,25 +23,31 @@ _MAX_ROWS_ABOVE_HEADER = 50
 class Row:
     line_number: int
     cells: dict[str, str]  # by column, without the empty ones
+    others: dict[str, str]  # by heading, for the columns that were not asked for
     problem: str = ""
 
 
 def read_table(
-    file: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]
+    file: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str | tuple[str, ...]]
 ) -> Iterator[Row]:
-    """`columns` gives the headings that each column may have. Other columns are passed over."""
+    """`columns` gives the headings that each column may have. Of a required tuple, one will do."""
+    choices = [(one,) if isinstance(one, str) else one for one in required]
     text = _text(file)
     names = {heading: name for name, headings in columns.items() for heading in headings}
     try:
-        separator, header_index, header = _find_header(text, names, required)
+        separator, header_index, header = _find_header(text, names, choices)
         if not header:
-            wanted = " and ".join(f"`{' or '.join(columns[name][:2])}`" for name in required)
+            wanted = " and ".join(
+                f"`{' or '.join(one for name in either for one in columns[name][:2])}`"
+                for either in choices
+            )
             raise SetupError(f"{file} has no header row that names {wanted}. Add one.")
         for name in columns:
             if header.count(name) > 1:
                 raise SetupError(f"{file} has two columns for {name}. Remove or rename one.")
         rows = _rows(text, separator, strict=True)
-        for cells in islice(rows, header_index + 1, None):
+        headings = [cell.strip() for cell in next(islice(rows, header_index, None))]
+        for cells in rows:
             cells = [cell.strip() for cell in cells]
             named = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
             if any(cells[len(header) :]):
@@ -49,9 +55,12 @@ def read_table(
                     f"has more cells than the header. Put text that holds {separator!r} in quotes."
                 )
             else:
-                problem = next((f"has no {name}." for name in required if name not in named), "")
+                lacking = (either[0] for either in choices if named.keys().isdisjoint(either))
+                problem = next((f"has no {name}." for name in lacking), "")
             if any(cells) and _header(cells, names) != header:
-                yield Row(rows.line_num, named, problem)
+                columned = zip(header, headings, cells, strict=False)
+                others = {title: cell for name, title, cell in columned if title and not name}
+                yield Row(rows.line_num, named, others, problem)
     except csv.Error as error:
         raise SetupError(
             f"{file} is not a valid table ({error}). Check its quotation marks."
@@ -86,7 +95,7 @@ def _header(cells: Sequence[str], names: Mapping[str, str]) -> list[str]:
 
 
 def _find_header(
-    text: str, names: Mapping[str, str], required: Sequence[str]
+    text: str, names: Mapping[str, str], required: Sequence[tuple[str, ...]]
 ) -> tuple[str, int, list[str]]:
     """The separator, row and columns that name the most. A title may name one column by chance."""
     candidates = [
@@ -95,7 +104,7 @@ def _find_header(
         for index, cells in enumerate(
             islice(_rows(text[:100_000], separator), _MAX_ROWS_ABOVE_HEADER)
         )
-        if set(required) <= set(header := _header(cells, names))
+        if (header := _header(cells, names)) and all(set(header) & set(one) for one in required)
     ]
     return max(
         candidates, key=lambda one: (len(set(one[2]) - {""}), len(one[2])), default=("", 0, [])

@@ -20,7 +20,7 @@ async def _tour(client: AsyncClient, report: Report, music: Path) -> None:
     async for track in client.tracks():
         report.section(f"Nearest to {Path(track.track_id).name} ({genre_cells(track)['GENRE']}):")
         for match in await client.similar(track.track_id, count=_NEIGHBOUR_COUNT):
-            cells = {"DISTANCE": f"{match.distance:.3f}", "GENRE": genre_cells(match)["GENRE"]}
+            cells = {"SIMILARITY": f"{match.similarity:.0%}", "GENRE": genre_cells(match)["GENRE"]}
             report.row({}, {**cells, "FILE": Path(match.track_id).name})
 
 

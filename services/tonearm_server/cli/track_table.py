@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tonearm import InvalidRequestError, NewTrack
 from tonearm.locations import is_url
+from tonearm.sources import track_id_for
 from tonearm_server.cli.report import Report
 from tonearm_server.cli.tables import read_table
 
@@ -24,6 +25,11 @@ def locate(location: str, table: Path) -> str:
         return location
     path = os.path.join(table.parent, os.path.expanduser(location))
     return path.replace("\\", "/") if "\\" in location and not os.path.exists(path) else path
+
+
+def track_id_at(location: str, table: Path) -> str:
+    """The id that `add` gives a row that has none."""
+    return location if is_url(location) else track_id_for(locate(location, table))
 
 
 def row_error(line_number: int, problem: str) -> InvalidRequestError:

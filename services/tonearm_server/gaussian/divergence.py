@@ -31,8 +31,7 @@ class KlSpace:
 
     def vectors(self, gaussians: Gaussians) -> Array:
         """Return shape (..., width), in float64."""
-        mean = (gaussians.mean - self._centre) @ self._whitening.T
-        covariance = self._whitening @ gaussians.covariance @ self._whitening.T
+        mean, covariance = self._whitened(gaussians)
         precision = np.linalg.inv(covariance)
         pull = (precision @ mean[..., None])[..., 0]
         moment = covariance + mean[..., :, None] * mean[..., None, :]
@@ -41,9 +40,39 @@ class KlSpace:
         as_moment = [moment[..., self._rows, self._columns], mean, np.ones_like(constant)]
         return np.concatenate([*as_precision, *as_moment], axis=-1)
 
+    def flattened(self, gaussians: Gaussians) -> Array:
+        """Return (μ, log Σ). For alike Gaussians, its squared distance is near the divergence."""
+        mean, covariance = self._whitened(gaussians)
+        variances, axes = np.linalg.eigh(covariance)
+        logs = np.log(variances.clip(min=1e-12))
+        logarithm = (axes * logs[..., None, :]) @ axes.swapaxes(-1, -2)
+        upper = logarithm[..., self._rows, self._columns] * np.sqrt(self._halved)
+        return np.concatenate([mean, upper], axis=-1)
+
+    def _whitened(self, gaussians: Gaussians) -> tuple[Array, Array]:
+        mean = (gaussians.mean - self._centre) @ self._whitening.T
+        return mean, self._whitening @ gaussians.covariance @ self._whitening.T
+
+
+def share_vectors(shares: Array) -> Array:
+    """Vectors of the same form for distributions over categories: Σ (p - q)(log p - log q)."""
+    logs = np.log(shares)
+    own = (shares * logs).sum(axis=-1, keepdims=True)
+    return np.concatenate([shares, np.ones_like(own), -logs, own], axis=-1)
+
 
 def divergences(vectors: Array, others: Array) -> Array:
     """Return KL(p‖q) + KL(q‖p) of shape (n,) for one other vector, or (n, m) for m of them."""
-    swapped = np.roll(others, others.shape[-1] // 2, axis=-1).astype(vectors.dtype)
-    products: Array = vectors @ swapped.T
+    products: Array = vectors @ _swapped(others).astype(vectors.dtype).T
     return products.clip(min=0)
+
+
+def paired_divergences(vectors: Array, others: Array) -> Array:
+    """As `divergences`, broadcast. Each is summed alone, so is rounded the same in any batch."""
+    products: Array = np.maximum(np.vecdot(vectors, _swapped(others)), 0)
+    return products
+
+
+def _swapped(vectors: Array) -> Array:
+    half = vectors.shape[-1] // 2
+    return np.concatenate([vectors[..., half:], vectors[..., :half]], axis=-1)

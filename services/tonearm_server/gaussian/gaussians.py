@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 Array = NDArray[np.floating[Any]]
 
 TIMBRE_SIZE = 20
-STYLE_SIZE = 24
 EMBEDDING_SIZE = 384
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tonearm.v1.track_pb2 import Analysis, Gaussian
-from tonearm_server.gaussian.gaussians import EMBEDDING_SIZE, STYLE_SIZE, TIMBRE_SIZE, Gaussians
+from tonearm_server.gaussian.gaussians import EMBEDDING_SIZE, TIMBRE_SIZE, Gaussians
 
 _LIMIT = 1e7  # far beyond real values, and small enough for float32 to hold the index's products
 
@@ -18,18 +18,17 @@ def from_message(message: Gaussian) -> Gaussians:
 
 
 def check_analysis(analysis: Analysis) -> None:
-    """Raise ValueError unless the index can use both Gaussians, and a head the embedding."""
+    """Raise ValueError unless the index can use its embedding and its Gaussian."""
     if (
         len(analysis.embedding) != 4 * EMBEDDING_SIZE
         or not (np.abs(np.frombuffer(analysis.embedding, "<f4")) < _LIMIT).all()
     ):
         raise ValueError(f"its embedding is not {EMBEDDING_SIZE} numbers")
-    for name, size in (("timbre", TIMBRE_SIZE), ("style", STYLE_SIZE)):
-        message = getattr(analysis, name)
-        if (len(message.mean), len(message.covariance)) != (4 * size, 2 * size * (size + 1)):
-            raise ValueError(f"its {name} does not have {size} dimensions")
-        gaussian = from_message(message)
-        if not (np.abs(gaussian.pack()) < _LIMIT).all():
-            raise ValueError(f"its {name} is out of range")
-        if np.linalg.eigvalsh(gaussian.covariance)[0] < 1 / _LIMIT:
-            raise ValueError(f"its {name} has a singular covariance")
+    message, size = analysis.timbre, TIMBRE_SIZE
+    if (len(message.mean), len(message.covariance)) != (4 * size, 2 * size * (size + 1)):
+        raise ValueError(f"its timbre does not have {size} dimensions")
+    timbre = from_message(message)
+    if not (np.abs(timbre.pack()) < _LIMIT).all():
+        raise ValueError("its timbre is out of range")
+    if np.linalg.eigvalsh(timbre.covariance)[0] < 1 / _LIMIT:
+        raise ValueError("its timbre has a singular covariance")

@@ -178,5 +178,5 @@ def reused() -> Fault:
 def _check_same(job: Job, requested: JobEvent.Requested) -> None:
     if (job.kind, job.track_id) != (requested.kind, requested.track_id):
         raise reused()
-    if job.kind == Job.KIND_IMPORT and job.version != requested.version:
+    if not job.track_id and job.version != requested.version:
         raise reused()

@@ -10,6 +10,7 @@ from tonearm.v1 import ingest_pb2_grpc
 from tonearm.v1.ingest_pb2 import (
     AddHeader,
     AddRequest,
+    EditTracksRequest,
     GetJobRequest,
     ImportTracksRequest,
     Job,
@@ -24,7 +25,7 @@ from tonearm_server.ingest import validation
 from tonearm_server.ingest.jobs import Jobs, reused
 from tonearm_server.models.manifest import SHIPPED
 from tonearm_server.relay.interface import AudioQueue
-from tonearm_server.relay.records import track_facts
+from tonearm_server.relay.records import given_facts, track_facts
 from tonearm_server.runtime import metrics
 from tonearm_server.runtime.interception import Context
 from tonearm_server.runtime.spool import Spool, SpooledFile, first_message, next_message
@@ -98,6 +99,19 @@ class IngestService(ingest_pb2_grpc.IngestServicer):
             raise Fault(Reason.INVALID_REQUEST, "There are no tracks to import. Send at least one.")
         return await self._store(Job.KIND_IMPORT, request, facts)
 
+    async def EditTracks(self, request: EditTracksRequest, context: Context) -> Job:
+        def checked_facts() -> list[Fact]:
+            validation.check_edits(request.edits)
+            facts = []
+            for edit in request.edits:
+                facts += given_facts(edit.track_id, edit.metadata)
+                facts += [Fact(track_id=edit.track_id, cleared=name) for name in set(edit.clear)]
+            return facts
+
+        if not (facts := await asyncio.to_thread(checked_facts)):
+            raise Fault(Reason.INVALID_REQUEST, "The edit changes nothing. Give a field or label.")
+        return await self._store(Job.KIND_EDIT, request, facts)
+
     async def Relabel(self, request: RelabelRequest, context: Context) -> Job:
         await asyncio.to_thread(validation.check_model, request.model, self._models)
         return await self._store(Job.KIND_RELABEL, request, [Fact(model=request.model)])
@@ -119,7 +133,7 @@ class IngestService(ingest_pb2_grpc.IngestServicer):
     async def _store(
         self,
         kind: Job.Kind.ValueType,
-        request: ImportTracksRequest | RelabelRequest,
+        request: ImportTracksRequest | EditTracksRequest | RelabelRequest,
         facts: list[Fact],
     ) -> Job:
         validation.check_request_id(request.request_id)

@@ -1,17 +1,24 @@
 """Checks on what callers send, so that no record in the relay can stall its readers."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from tonearm.v1.ingest_pb2 import Edit
 from tonearm.v1.track_pb2 import CatalogueModel, Metadata, PortableTrack
 from tonearm_server.faults import Fault, Reason, SetupError
 from tonearm_server.gaussian.stored import check_analysis
 from tonearm_server.models.labeller import Labeller
 from tonearm_server.models.manifest import ENCODER, head_folders, read_manifest
+from tonearm_server.names import folded
+from tonearm_server.relay.records import TEXT_FIELDS
 
 MAX_REQUEST_ID_CHARACTERS = 128
 MAX_TRACK_ID_CHARACTERS = 4096
 MAX_TEXT_CHARACTERS = 1000
 
+_MAX_LABEL_COUNT = 200
+_MAX_KEY_CHARACTERS = 100
+_MAX_EDIT_COUNT = 1000
 _MAX_ANALYSIS_BYTES = 64 << 10
 _MAX_MODEL_BYTES = 500_000  # it must fit one of Kafka's records
 
@@ -34,8 +41,32 @@ def check_track_id(track_id: str) -> None:
 
 
 def check_metadata(metadata: Metadata) -> None:
-    for field, text in metadata.ListFields():
-        check_text(field.name, text)
+    for name in TEXT_FIELDS:
+        check_text(name, getattr(metadata, name))
+    if len(metadata.labels) > _MAX_LABEL_COUNT:
+        raise Fault(Reason.INVALID_REQUEST, f"Give a track at most {_MAX_LABEL_COUNT} labels.")
+    for key, value in metadata.labels.items():
+        check_text("label's key", key, _MAX_KEY_CHARACTERS)
+        check_text(f"label {key!r}", value)
+    if len({folded(key) for key in metadata.labels} - {""}) < len(metadata.labels):
+        raise Fault(Reason.INVALID_REQUEST, "A label's key is blank or given twice. Rename it.")
+
+
+def check_edits(edits: Sequence[Edit]) -> None:
+    if len(edits) > _MAX_EDIT_COUNT:
+        raise Fault(Reason.INVALID_REQUEST, f"Edit at most {_MAX_EDIT_COUNT:,} tracks a call.")
+    if len({edit.track_id for edit in edits}) < len(edits):
+        raise Fault(Reason.INVALID_REQUEST, "A track is edited twice in one call. Join the edits.")
+    for edit in edits:
+        check_track_id(edit.track_id)
+        check_metadata(edit.metadata)
+        unset = [name for name in TEXT_FIELDS if not edit.metadata.HasField(name)]
+        if wrong := set(edit.clear).difference(unset):
+            raise Fault(
+                Reason.INVALID_REQUEST,
+                f"Cannot clear {min(wrong)[:100]!r}. Name one of {', '.join(TEXT_FIELDS)} "
+                "that the edit does not set.",
+            )
 
 
 def check_portable(track: PortableTrack) -> None:

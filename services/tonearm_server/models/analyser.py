@@ -56,7 +56,6 @@ class Analyser:
             classification=classification,
             timbre=to_message(features.timbre),
             timbre_recipe=RECIPE_VERSION,
-            style=to_message(features.style),
             file_tags=Metadata(
                 artist=recording.artist, title=recording.title, album=recording.album
             ),

@@ -18,7 +18,6 @@ _TIMBRE_RIDGE = 1.0  # in dB²; part of the timbre recipe
 class Features:
     embedding: Array
     timbre: Gaussians
-    style: Gaussians
     tags: dict[str, float]
     music_probability: float
 
@@ -31,13 +30,13 @@ class Network:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
-    def __call__(self, spectrogram: Spectrogram) -> tuple[Array, Array]:
-        """Return each patch's embedding (patches, 384) and all tokens (tokens, 192)."""
+    def __call__(self, spectrogram: Spectrogram) -> Array:
+        """Return each patch's embedding: (patches, 384)."""
         patches = spectrogram.patches()
         batches = np.array_split(patches, -(-len(patches) // _MAX_BATCH_PATCHES))
-        outputs = [self._session.run(None, {"patches": batch}) for batch in batches]
-        embeddings, tokens = (np.concatenate(parts) for parts in zip(*outputs, strict=True))
-        return embeddings, tokens.reshape(-1, tokens.shape[-1])
+        return np.concatenate(
+            [self._session.run(["embeddings"], {"patches": batch})[0] for batch in batches]
+        )
 
 
 class Encoder:
@@ -49,13 +48,12 @@ class Encoder:
 
     def __call__(self, spectrogram: Spectrogram) -> Features:
         arrays = self._arrays
-        embeddings, tokens = self._network(spectrogram)
+        embeddings = self._network(spectrogram)
         logits = embeddings @ arrays["readout_weights"] + arrays["readout_bias"]
         *tags, music = (0.5 + 0.5 * np.tanh(logits / 2)).mean(axis=0).tolist()
         return Features(
             embedding=embeddings.mean(axis=0),
             timbre=timbre_of(spectrogram),
-            style=style_of(tokens, arrays),
             tags=dict(zip(self._tags, tags, strict=True)),
             music_probability=music,
         )
@@ -63,8 +61,3 @@ class Encoder:
 
 def timbre_of(spectrogram: Spectrogram) -> Gaussians:
     return Gaussians.fit(spectrogram.mfccs(), ridge=_TIMBRE_RIDGE)
-
-
-def style_of(tokens: Array, arrays: dict[str, Array]) -> Gaussians:
-    projected = (tokens - arrays["style_centre"]) @ arrays["style_projection"]
-    return Gaussians.fit(projected, ridge=float(arrays["style_ridge"]))

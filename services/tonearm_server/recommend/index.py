@@ -1,86 +1,81 @@
-"""The precomputed rows, in one mapped file, and the exact search over them.
+"""The precomputed rows, in one mapped file. A track's slot is the number of its row.
 
 The file is a cache that is never flushed. The catalogue keeps each row's checksum, and at start-up
-any row that a crash, a damaged disk or a new encoder has made wrong is computed again.
+any row that a crash, a damaged disk or a new model has made wrong is computed again.
 """
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tonearm_server.gaussian.gaussians import Array
+from tonearm_server.recommend.ranking import Ranker, Rows
 
-Measure = Callable[[Array, Array], Array]
+Slots = NDArray[np.int64]
+Mask = NDArray[np.bool_]  # one flag a slot
+Checksums = NDArray[np.uint32]
 
-_GROWTH_ROWS = 1024
-_ROUNDING_MARGIN = 1e-2
+_MIN_SPARE_ROWS = 1024
 
 
 class Index:
-    def __init__(self, file: Path, width: int, row_count: int) -> None:
-        self._file = file
-        self._width = width
-        self._rows: Array = np.zeros((0, width), np.float32)
-        self._is_used = np.zeros(0, bool)
-        self._grow(row_count)
+    def __init__(self, file: Path, ranker: Ranker) -> None:
+        file.touch()
+        self._file = file.open("r+b")  # kept open, so that deleting it harms no running server
+        self._width = ranker.width
+        self._salt = np.uint32(zlib.crc32(ranker.version.encode()))
+        self.rows: Rows = np.zeros((0, ranker.width), np.float32)
+        self.is_used: Mask = np.zeros(0, bool)
+        self.checksums: Checksums = np.zeros(0, np.uint32)
+        self._free: list[int] = []
 
-    def row(self, slot: int) -> Array:
-        return np.array(self._rows[slot])
+    def __len__(self) -> int:
+        return len(self.rows) - len(self._free)
 
-    def checksums(self, slots: NDArray[np.int64]) -> NDArray[np.uint32]:
-        return checksum(self._rows)[slots]
+    def claim(self, slots: Slots, checksums: Checksums) -> Slots:
+        """Say which slots hold tracks, and learn which of their rows are wrong."""
+        if (row_count := int(slots.max(initial=0)) + 1) > len(self.rows):
+            self._grow(row_count)
+        self.is_used[:] = False
+        self.is_used[slots] = True
+        self.checksums[slots] = checksums
+        self._free = np.flatnonzero(~self.is_used)[::-1].tolist()
+        return np.extract(self._checksums(self.rows[:row_count])[slots] != checksums, slots)
 
-    def claim(self, slots: NDArray[np.int64]) -> None:
-        """Say which slots hold tracks. All others are free."""
-        self._is_used[:] = False
-        self._is_used[slots] = True
+    def take_slot(self) -> int:
+        if not self._free:
+            self._grow(len(self.rows))
+        slot = self._free.pop()
+        self.is_used[slot] = True
+        return slot
 
-    def free_slot(self) -> int:
-        if self._is_used.all():
-            self._grow(len(self._rows))
-        return int(self._is_used.argmin())
-
-    def put(self, slot: int, row: Array) -> None:
-        self._rows[slot] = row
-        self._is_used[slot] = True
+    def put(self, slots: Sequence[int], rows: Rows) -> None:
+        # Not through the map, where a full disk would arrive as a signal that kills the process.
+        for slot, row in zip(slots, rows, strict=True):
+            self._file.seek(slot * row.nbytes)
+            self._file.write(row.tobytes())
+        self._file.flush()
+        self.checksums[slots] = self._checksums(rows)
 
     def drop(self, slot: int) -> None:
-        self._is_used[slot] = False
+        self.is_used[slot] = False
+        self._free.append(slot)
 
-    def nearest(
-        self, query: Array, measure: Measure, count: int, *, without: int | None = None
-    ) -> dict[int, float]:
-        """Return the `count` nearest slots with their scores, and any that tie with the last.
+    def close(self) -> None:
+        with suppress(OSError):  # a row that a full disk refused is computed again
+            self._file.close()
 
-        The scan's float32 rounding depends on where a row lies. Those that come close are scored
-        again one by one in float64, so that replicas agree to the last bit.
-        """
-        with np.errstate(all="ignore"):  # a free slot may hold anything
-            scores = np.where(self._is_used, measure(self._rows, query), np.inf)
-        if without is not None:
-            scores[without] = np.inf
-        rank = min(count, len(scores)) - 1
-        limit = np.partition(scores, rank)[rank]
-        close = np.flatnonzero(scores < limit + _ROUNDING_MARGIN * (1 + abs(limit) / 100))
-        precise = query.astype(np.float64)
-        return {
-            slot: float(measure(self._rows[slot : slot + 1].astype(np.float64), precise)[0])
-            for slot in close.tolist()
-        }
+    def _checksums(self, rows: Rows) -> Checksums:
+        sums: Checksums = rows.view(np.uint32).sum(axis=-1, dtype=np.uint32) + self._salt
+        return sums
 
     def _grow(self, row_count: int) -> None:
-        capacity = (row_count // _GROWTH_ROWS + 1) * _GROWTH_ROWS
-        mapped_count = len(self._rows)
-        # Written, not sparse: a full disk must fail here, and not as a signal on a mapped page.
-        with self._file.open("ab") as file:
-            while (missing := capacity * self._width * 4 - file.tell()) > 0:
-                file.write(bytes(min(missing, 1 << 22)))
-        self._rows = np.asarray(np.memmap(self._file, np.float32, "r+", 0, (capacity, self._width)))
-        self._is_used = np.pad(self._is_used, (0, capacity - mapped_count))
-
-
-def checksum(rows: Array) -> NDArray[np.uint32]:
-    sums: NDArray[np.uint32] = rows.view(np.uint32).sum(axis=-1, dtype=np.uint32)
-    return sums
+        """By a share of the size, so that the cost for each add stays the same."""
+        former, capacity = len(self.rows), row_count + max(_MIN_SPARE_ROWS, row_count // 4)
+        self.rows = np.asarray(np.memmap(self._file, np.float32, "r+", 0, (capacity, self._width)))
+        self.is_used = np.pad(self.is_used, (0, capacity - former))
+        self.checksums = np.pad(self.checksums, (0, capacity - former))
+        self._free = [*range(capacity - 1, former - 1, -1), *self._free]

@@ -3,12 +3,16 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Final
 
 from tonearm.v1.ingest_pb2 import Failure
 from tonearm.v1.relay_pb2 import Fact, JobEvent
 from tonearm.v1.track_pb2 import Analysis, Metadata
 from tonearm_server.faults import Fault
+from tonearm_server.names import folded
 from tonearm_server.relay.interface import Entry, Relay
+
+TEXT_FIELDS: Final = ("artist", "title", "album", "genre")
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,33 @@ def fact_key(track_id: str, subject: str, revision: int) -> bytes:
     return f"{hashlib.sha256(track_id.encode()).hexdigest()[:32]}/{subject}/{revision}".encode()
 
 
+def subject_of(fact: Fact) -> str:
+    """What a later fact about the track must be about to replace this one."""
+    kind = fact.WhichOneof("subject")
+    return f"label {folded(fact.label.key)}" if kind == "label" else fact.cleared or kind or ""
+
+
+def given_facts(track_id: str, metadata: Metadata) -> list[Fact]:
+    texts = {name: getattr(metadata, name) for name in TEXT_FIELDS if metadata.HasField(name)}
+    labels = [Fact.Label(key=key, value=value) for key, value in metadata.labels.items()]
+    return [
+        *(Fact(track_id=track_id, **{name: text}) for name, text in texts.items()),
+        *(Fact(track_id=track_id, label=label) for label in labels),
+    ]
+
+
+def give(fact: Fact, metadata: Metadata) -> None:
+    """The reverse of `given_facts`. Any other fact changes nothing."""
+    kind = fact.WhichOneof("subject")
+    if kind == "label" and fact.label.value:
+        metadata.labels[fact.label.key] = fact.label.value
+    elif kind in TEXT_FIELDS and (kind != "genre" or fact.genre):
+        setattr(metadata, kind, getattr(fact, kind))
+
+
 def track_facts(track_id: str, metadata: Metadata, analysis: Analysis) -> list[Fact]:
     """The analysis goes last, so that a track never shows without what the user gave."""
-    given = [Fact(track_id=track_id, **{field.name: text}) for field, text in metadata.ListFields()]
-    return [*given, Fact(track_id=track_id, analysis=analysis)]
+    return [*given_facts(track_id, metadata), Fact(track_id=track_id, analysis=analysis)]
 
 
 async def append_event(relay: Relay, event: JobEvent) -> int:
@@ -58,5 +85,5 @@ async def end_jobs(relay: Relay, outcomes: Sequence[Outcome]) -> int:
 def _fact_entries(outcome: Outcome) -> Iterator[Entry]:
     for fact in () if isinstance(outcome.result, Fault) else outcome.result:
         fact.job_id, fact.revision = outcome.job_id, outcome.revision
-        key = fact_key(fact.track_id, str(fact.WhichOneof("subject")), outcome.revision)
+        key = fact_key(fact.track_id, subject_of(fact), outcome.revision)
         yield Entry(fact.SerializeToString(), key)

@@ -20,12 +20,16 @@ class Database:
     def __init__(self, file: Path, *, schema: str, format_version: int, durable: bool) -> None:
         self._thread = ThreadPoolExecutor(1, file.stem)
         try:
-            self.connection = sqlite3.connect(file, timeout=30, check_same_thread=False)
+            self.connection = _connect(file)
             # Switching to WAL does not wait for another process that is doing the same.
             with FileLock(file.with_suffix(".setup-lock")):
                 (found,) = self.connection.execute("PRAGMA user_version").fetchone()
                 if found > format_version:
                     raise SetupError(f"{file} was written by a newer Tonearm. Upgrade this one.")
+                if 0 < found < format_version and not durable:  # the relay's log fills it again
+                    self.connection.close()
+                    file.unlink()
+                    self.connection, found = _connect(file), 0
                 if found == 0:
                     self.connection.executescript(
                         f"PRAGMA journal_mode = WAL; BEGIN; {schema};"
@@ -48,3 +52,7 @@ class Database:
     def close(self) -> None:
         self._thread.shutdown()
         self.connection.close()
+
+
+def _connect(file: Path) -> sqlite3.Connection:
+    return sqlite3.connect(file, timeout=30, check_same_thread=False)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from tonearm_server.audio.spectrogram import FRONT_END, Spectrogram
 from tonearm_server.gaussian.gaussians import Array, Gaussians
-from tonearm_server.models.encoder import Network, style_of, timbre_of
+from tonearm_server.models.encoder import Network, timbre_of
 from tonearm_server.models.folder import GRAPH, ModelFolder
 from tonearm_server.models.heads import HEAD_KINDS
 from tonearm_server.models.linear_fitting import Labels, fit_linear, fit_temperature
@@ -61,7 +61,7 @@ class Assembler:
 
         def inputs(clips: Sequence[Clip]) -> tuple[Array, Array, Labels]:
             return (
-                np.array([network(self.music[clip])[0].mean(axis=0) for clip in clips]),
+                np.array([network(self.music[clip]).mean(axis=0) for clip in clips]),
                 np.array([timbre_of(self.music[clip]).pack() for clip in clips]),
                 np.array([self.genres.index(clip.genre) for clip in clips]),
             )
@@ -73,7 +73,7 @@ class Assembler:
         examples, answers = [*embeddings] * _CLEAN_COPIES, [*genres] * _CLEAN_COPIES
         noises = [clip for clip in self.noises if not (is_twin and clip.held_out)]
         for clip, samples in noisy_copies(labelled, noises, _NOISY_COPIES):
-            examples.append(network(Spectrogram.of([samples]))[0].mean(axis=0))
+            examples.append(network(Spectrogram.of([samples])).mean(axis=0))
             answers.append(self.genres.index(clip.genre))
         heads = {
             DEFAULT_MODEL: (
@@ -108,25 +108,28 @@ class Assembler:
         self, student: Student, heard: Sequence[Clip], folder: Path
     ) -> tuple[Network, ModelFolder]:
         folder.mkdir(parents=True, exist_ok=True)
-        shuffled = [self.music[heard[i]] for i in np.random.default_rng(0).permutation(len(heard))]
+        clips = [heard[i] for i in np.random.default_rng(0).permutation(len(heard))]
+        shuffled = [self.music[clip] for clip in clips]
         typical = [spectrogram.patches() for spectrogram in shuffled[:_CALIBRATION_COUNT]]
         export_encoder(student.encoder, typical, folder / GRAPH)
         network = Network(folder / GRAPH)
-        tokens = [network(spectrogram)[1] for spectrogram in shuffled]
-        style = fitting.fit_style(tokens)
+        embeddings = np.array([network(spectrogram).mean(axis=0) for spectrogram in shuffled])
+        timbres = np.array([timbre_of(spectrogram).pack() for spectrogram in shuffled])
         state = {name: tensor.numpy() for name, tensor in student.state_dict().items()}
         tags = slice(-TAG_COUNT, None)
         scale = state["target_scale"][tags]
         tag_weights = state["teacher_head.weight"][tags] * scale[:, None]
         tag_bias = state["teacher_head.bias"][tags] * scale + state["target_mean"][tags]
+        basis = state["teacher_head.weight"].T
         arrays: dict[str, ArrayLike] = {
-            **style,
-            "head_basis": state["teacher_head.weight"].T,
+            **fitting.fit_style(embeddings, [clip.artist for clip in clips], basis),
+            **fitting.fit_timbre_sketch(timbres[:_REFERENCE_COUNT], timbres),
+            "head_basis": basis,
             # The tags' logits, then that of "this is music".
             "readout_weights": np.concatenate([tag_weights, state["music_head.weight"]]).T,
             "readout_bias": np.concatenate([tag_bias, state["music_head.bias"]]),
-            "reference_timbre": [timbre_of(one).pack() for one in shuffled[:_REFERENCE_COUNT]],
-            "reference_style": [style_of(one, style).pack() for one in tokens[:_REFERENCE_COUNT]],
+            "reference_timbre": timbres[:_REFERENCE_COUNT],
+            "reference_embedding": embeddings[:_REFERENCE_COUNT],
         }
         trained_on = (
             f"{len(heard)} music clips, with noise and speech, distilled from musicnn (MSD)"

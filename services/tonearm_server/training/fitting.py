@@ -1,34 +1,50 @@
-"""Fits the style projection, and paper A's heads."""
+"""Fits the projections that rank tracks, and paper A's heads."""
 
 from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+import scipy.linalg
+from sklearn.covariance import shrunk_covariance
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from tonearm_server.gaussian.divergence import KlSpace, divergences
-from tonearm_server.gaussian.gaussians import STYLE_SIZE, Array, Gaussians
+from tonearm_server.gaussian.gaussians import Array, Gaussians
 from tonearm_server.models.heads import kl_kernel
 from tonearm_server.models.linear_fitting import Labels
 
 Arrays = dict[str, Array]
 
-_STYLE_RIDGE = 1.0
+_STYLE_SIZE = 64
+_STYLE_SHRINKAGE = 0.5
+_SKETCH_SIZE = 46
 _FOLDS = GroupKFold(5)
 
 
-def fit_style(tokens_by_clip: Sequence[Array]) -> Arrays:
-    """Project tokens on their principal components, scaled to unit variance within a clip."""
-    pca = PCA(STYLE_SIZE, random_state=0).fit(np.concatenate([t[::4] for t in tokens_by_clip]))
-    within = np.mean([pca.transform(tokens).var(axis=0) for tokens in tokens_by_clip], axis=0)
+def fit_style(embeddings: Array, artists: Sequence[str], basis: Array) -> Arrays:
+    """The directions in which artists differ most, for how much one artist's tracks differ.
+
+    Artists stand for styles far finer than any list of genres. `basis` is as in `fit_linear`.
+    """
+    features = embeddings.astype(np.float64) @ basis
+    groups = [features[np.array(artists) == artist] for artist in sorted(set(artists) - {""})]
+    residuals = np.concatenate([group - group.mean(axis=0) for group in groups if len(group) > 1])
+    within = shrunk_covariance(residuals.T @ residuals / len(residuals), _STYLE_SHRINKAGE)
+    _, directions = scipy.linalg.eigh(np.cov(features.T), within)
     return {
-        "style_centre": pca.mean_,
-        "style_projection": pca.components_.T / np.sqrt(within),
-        "style_ridge": np.array(_STYLE_RIDGE),
+        "style_centre": embeddings.mean(axis=0),
+        "style_projection": basis @ directions[:, ::-1][:, :_STYLE_SIZE],
     }
+
+
+def fit_timbre_sketch(reference: Array, songs: Array) -> Arrays:
+    """The principal components of the songs' timbres, for the index's shortlist."""
+    flat = KlSpace(Gaussians.unpack(reference)).flattened(Gaussians.unpack(songs))
+    pca = PCA(min(_SKETCH_SIZE, len(songs)), svd_solver="full").fit(flat)
+    return {"timbre_sketch": pca.components_.T}
 
 
 def fit_knn(songs: Array, genres: Labels, artists: Sequence[str]) -> Arrays:

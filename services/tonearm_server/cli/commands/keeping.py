@@ -11,6 +11,12 @@ from tonearm_server.cli.commands.declaring import (
     run_work,
     targeted,
 )
+from tonearm_server.cli.commands.filtering import (
+    filter_options,
+    m3u_option,
+    parse_labels,
+    take_filters,
+)
 
 
 @click.command()
@@ -67,12 +73,65 @@ def remove(ids: list[str], **target: Any) -> None:
 
 @click.command()
 @click.option("--csv", "as_csv", is_flag=True, help="Print a table for spreadsheets.")
+@m3u_option
+@filter_options
 @targeted
-def tracks(as_csv: bool, **target: Any) -> None:
-    """List the catalogue."""
+def tracks(as_csv: bool, as_m3u: bool, **options: Any) -> None:
+    """List the catalogue, or the tracks that pass some filters."""
     from tonearm_server.cli.browsing import list_tracks
 
-    run_work(target, list_tracks, as_csv)
+    run_work(options, list_tracks, take_filters(options), as_csv, as_m3u)
+
+
+@click.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option(
+    "--from",
+    "table",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A table of id or path, with artist, title, album or genre. Other columns are labels.",
+)
+@click.option("--artist")
+@click.option("--title")
+@click.option("--album")
+@click.option("--genre", help="A correction, which stands in for the model's genre.")
+@click.option(
+    "--label", multiple=True, metavar="KEY=VALUE", help="Your own. KEY= removes one. Repeatable."
+)
+@click.option(
+    "--clear",
+    multiple=True,
+    type=click.Choice(["artist", "title", "album", "genre"]),
+    help="Go back to the file's tag, or to the model's genre. Repeatable.",
+)
+@targeted
+def edit(ids: list[str], table: Path | None, label: list[str], **options: Any) -> None:
+    """Set tracks' metadata, labels and corrected genres. Their files are left alone."""
+    from tonearm.sources import as_text
+    from tonearm_server.cli.editing import edit_from_table, edit_named
+
+    texts = {name: options.pop(name) for name in ("artist", "title", "album", "genre")}
+    fields: dict[str, Any] = {name: as_text(one) for name, one in texts.items() if one is not None}
+    lists = {"labels": parse_labels(list(map(as_text, label))), "clear": options.pop("clear")}
+    fields |= {name: given for name, given in lists.items() if given}
+    if (ids or fields) if table else not (ids and fields):
+        raise click.UsageError("Give either ids and what to set, such as --genre, or --from TABLE.")
+    if table:
+        run_work(options, edit_from_table, table)
+    else:
+        run_work(options, edit_named, ids, fields)
+
+
+@click.command()
+@click.option("--after", "cursor", default="", help="The cursor of the last change that you have.")
+@click.option("--follow", is_flag=True, help="Go on waiting for changes.")
+@targeted
+def changes(cursor: str, follow: bool, **target: Any) -> None:
+    """List the tracks that have changed, to keep a mirror of the catalogue."""
+    from tonearm.sources import as_text
+    from tonearm_server.cli.browsing import list_changes
+
+    run_work(target, list_changes, as_text(cursor), follow)
 
 
 @click.command()

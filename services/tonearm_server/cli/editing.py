@@ -1,0 +1,101 @@
+"""`tonearm edit`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tonearm import AsyncClient, Edit, InvalidRequestError, TonearmError, Track
+from tonearm.concurrency import EventLoop
+from tonearm.errors import unknown_track
+from tonearm.sources import as_text, track_id_for
+from tonearm_server.cli.edit_table import EditRow, read_edit_table
+from tonearm_server.cli.report import Report
+
+_BATCH_COUNT = 500
+_FIELDS = ("artist", "title", "album", "genre")
+
+
+async def edit_named(
+    client: AsyncClient, report: Report, names: Sequence[str], fields: dict[str, Any]
+) -> None:
+    rows = [EditRow((as_text(one), track_id_for(one)), Edit(one, **fields)) for one in names]
+    await _edit(client, report, rows)
+
+
+async def edit_from_table(client: AsyncClient, report: Report, table: Path) -> None:
+    rows = await EventLoop().offload(lambda: read_edit_table(table, report))
+    if keys := sorted({key for row in rows for key in row.edit.labels}):
+        report.note(f"Labels in the table: {', '.join(keys[:20])}.")
+    await _edit(client, report, rows)
+
+
+async def _edit(client: AsyncClient, report: Report, rows: Sequence[EditRow]) -> None:
+    edits: dict[str, Edit] = {}
+    disputed: set[str] = set()
+    for start in range(0, len(rows), _BATCH_COUNT):
+        batch = rows[start : start + _BATCH_COUNT]
+        tracks = await client.get_tracks({one for row in batch for one in row.candidate_ids})
+        for row in batch:
+            track = next((tracks[one] for one in row.candidate_ids if one in tracks), None)
+            if not track:
+                report.failure(unknown_track(row.candidate_ids[0]), track_id=row.candidate_ids[0])
+                continue
+            edit = replace(row.edit, track_id=track.track_id)
+            edit = _changes_only(edit, track) if row.is_listing else edit
+            if not (both := _joined(edits.get(track.track_id, edit), edit)):
+                disputed.add(track.track_id)
+            edits[track.track_id] = both or edit
+    for track_id in sorted(disputed):
+        del edits[track_id]
+        message = "Two rows give it different values. Remove one of them."
+        report.failure(InvalidRequestError("INVALID_ROW", message), track_id=track_id)
+
+    changes = [edit for edit in edits.values() if edit != Edit(edit.track_id)]
+    counts = Counter(edited=0, unchanged=len(edits) - len(changes))
+    with report.progress("Editing", len(changes)) as advance:
+        for start in range(0, len(changes), _BATCH_COUNT):
+            for track_id in await _store(client, report, changes[start : start + _BATCH_COUNT]):
+                report.row({"track_id": track_id, "status": "edited"}, {})
+                counts["edited"] += 1
+                advance()
+            await report.keep_pace()
+    report.note(", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) + ".")
+
+
+async def _store(client: AsyncClient, report: Report, edits: Sequence[Edit]) -> list[str]:
+    """Halve a batch that is refused, until the bad edits stand alone."""
+    try:
+        await client.edit_many(edits)
+    except TonearmError as error:
+        if error.is_general:
+            raise
+        if len(edits) == 1:
+            report.failure(error, track_id=edits[0].track_id)
+            return []
+        halves = edits[: len(edits) // 2], edits[len(edits) // 2 :]
+        return [one for half in halves for one in await _store(client, report, half)]
+    return [edit.track_id for edit in edits]
+
+
+def _changes_only(edit: Edit, track: Track) -> Edit:
+    same: dict[str, Any] = {
+        name: None
+        for name in _FIELDS
+        if getattr(edit, name) == (getattr(track, name) or "").strip()
+    }
+    labels = {key: value for key, value in edit.labels.items() if track.labels.get(key) != value}
+    return replace(edit, **same, labels=labels)
+
+
+def _joined(first: Edit, second: Edit) -> Edit | None:
+    """None if they disagree."""
+    fields = [
+        {name: text for name in _FIELDS if (text := getattr(edit, name)) is not None}
+        for edit in (first, second)
+    ]
+    labels = [dict(first.labels), dict(second.labels)]
+    if any(one | other != other | one for one, other in (fields, labels)):
+        return None
+    return replace(first, **fields[1], labels=labels[0] | labels[1])

@@ -1,0 +1,12 @@
+"""When two names that people typed are the same name."""
+
+import unicodedata
+
+
+def folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def genre_key(genre: str) -> str:
+    """Hip-Hop, hip hop and HIPHOP are one genre. The same goes for tags."""
+    return folded(genre).replace(" ", "").replace("-", "").replace("_", "")
