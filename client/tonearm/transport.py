@@ -3,9 +3,18 @@
 import asyncio
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Iterator
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Iterable,
+    Iterator,
+)
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 import grpc
@@ -16,8 +25,11 @@ from tonearm.connection import Endpoint
 from tonearm.errors import error_from_call
 
 Reply = TypeVar("Reply", bound=Message)
+Result = TypeVar("Result")
 Stream = Iterable[Message] | AsyncIterable[Message]
 Requests = Message | Stream
+
+_LARGE_BLOCK_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -37,8 +49,16 @@ class Transport(ABC):
         self.endpoint = endpoint
         self._channels: dict[bytes | None, Any] = {}
         self._lock = threading.Lock()
+        # glibc gives freed memory back to the system, and each message's copies fault it in again,
+        # until it has seen a larger block freed (mallopt(3)). This one's pages are never touched.
+        bytes(_LARGE_BLOCK_BYTES)
 
     async def call(self, rpc: Rpc[Reply], requests: Requests, timeout: float) -> Reply:
+        if isinstance(requests, Iterable):
+            pending = iter(requests)
+            head = await self._read(partial(_next_two, pending))
+            # On the wire a stream of one message is a unary call, which gRPC makes with less work.
+            requests = head[0] if len(head) == 1 else chain(head, pending)
         with self._failures() as failures:
             if isinstance(requests, Message):
                 started = self._start("unary_unary", rpc, requests, timeout)
@@ -100,7 +120,15 @@ class Transport(ABC):
     async def _finish(self, started: Any) -> Any: ...
 
     @abstractmethod
+    async def _read(self, read: Callable[[], Result]) -> Result:
+        """Run something that reads a file, and so may block."""
+
+    @abstractmethod
     def _feed(self, requests: Stream, failures: list[Exception]) -> object: ...
+
+
+def _next_two(pending: Iterator[Message]) -> list[Message]:
+    return list(islice(pending, 2))
 
 
 class AsyncTransport(Transport):
@@ -110,15 +138,19 @@ class AsyncTransport(Transport):
     async def _finish(self, started: Any) -> Any:
         return await started
 
+    async def _read(self, read: Callable[[], Result]) -> Result:
+        return await asyncio.to_thread(read)
+
     async def _feed(self, requests: Stream, failures: list[Exception]) -> AsyncIterator[Message]:
         try:
             if isinstance(requests, AsyncIterable):
                 async for request in requests:
                     yield request
-            else:  # reading a file may block
+            else:
                 pending = iter(requests)
-                while (read := await asyncio.to_thread(next, pending, None)) is not None:
-                    yield read
+                while messages := await self._read(partial(_next_two, pending)):
+                    for request in messages:
+                        yield request
         except Exception as error:
             failures.append(error)
             raise
@@ -130,6 +162,9 @@ class BlockingTransport(Transport):
 
     async def _finish(self, started: Any) -> Any:
         return started
+
+    async def _read(self, read: Callable[[], Result]) -> Result:
+        return read()
 
     def _feed(self, requests: Stream, failures: list[Exception]) -> Iterator[Message]:
         try:

@@ -42,7 +42,7 @@ def _drain(fifo: av.AudioFifo) -> list[Samples]:
     if joined is None:
         return [np.zeros(0, np.float32)]
     if joined.format.name == "fltp":  # what lossy codecs give: it needs no copy
-        return [np.frombuffer(plane, np.float32, joined.samples) for plane in joined.planes]
+        return [np.frombuffer(memoryview(one), np.float32, joined.samples) for one in joined.planes]
     samples = joined.to_ndarray()
     if not joined.format.is_planar:
         samples = samples.reshape(-1, joined.layout.nb_channels).T

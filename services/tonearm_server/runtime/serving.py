@@ -24,6 +24,7 @@ _OPTIONS = (
     # Read-ahead is memory that the callers, not we, would control.
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 1 << 20),
+    ("grpc.http2.max_frame_size", 1 << 20),  # a whole chunk, in place of 64 frames
 )
 _SERVING = health_pb2.HealthCheckResponse.SERVING
 _NOT_SERVING = health_pb2.HealthCheckResponse.NOT_SERVING
