@@ -19,9 +19,6 @@ class LineRanker:
     def rows(self, analyses):
         return np.array(analyses, float)[:, None]
 
-    def row(self, analysis):
-        return np.array([analysis], float)
-
     def blend(self, rows, query):
         return np.abs(rows - query)[:, 0]
 

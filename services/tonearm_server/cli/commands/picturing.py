@@ -13,6 +13,7 @@ from tonearm_server.cli.commands.declaring import (
     run_work,
     targeted,
 )
+from tonearm_server.cli.extras import needing_extra
 from tonearm_server.cli.options import Command
 from tonearm_server.cli.output_files import check_output
 
@@ -43,3 +44,15 @@ def evaluate(source: Path, out: Path, tags: bool, parallel: int, **target: Any) 
 
     arguments = (source, out, tags, hosted_name(target), target["models"], parallel)
     run_work(target, evaluate_model, *arguments, needs="classify")
+
+
+@click.command("map")
+@_page_option("map.html")
+@targeted
+def draw_map(out: Path, **target: Any) -> None:
+    """Write a page that shows the catalogue's tracks, placed by sound and coloured by genre."""
+    check_output(out, *_PAGE_SUFFIXES)
+    with needing_extra("plots"):
+        from tonearm_server.cli.mapping import map_catalogue
+
+    run_work(target, map_catalogue, out, target["models"])
