@@ -48,6 +48,16 @@ TIMER = """async (action) => {
     await shown();
     return [script, performance.now() - start];
 }"""
+# The median of how many tracks lie nearer to a track than its tenth neighbour by sound does.
+CROWDING = """async (layout) => {
+    const { tracks, layouts, neighboursOf } = (await started).catalogue, { x, y } = layouts[layout];
+    const shares = scattered(tracks).slice(0, 300).map((track) => {
+        const gap = ({ number: n }) => Math.hypot(x[n] - x[track.number], y[n] - y[track.number]);
+        const reach = gap(neighboursOf(track).at(-1).track);
+        return tracks.filter((other) => gap(other) < reach).length / tracks.length;
+    });
+    return shares.sort((one, other) => one - other)[shares.length >> 1];
+}"""
 ACTIONS = (
     "hover",
     "click",
@@ -99,6 +109,9 @@ def browse(page):
             times = zip(*(visit.page.evaluate(TIMER, action) for _ in range(6)), strict=True)
             medians = "; ".join(f"{statistics.median(one):.0f} ms" for one in times)
             show(f"{action.capitalize()}: script; until shown", medians)
+        for layout in ("neighbours", "components"):
+            share = visit.page.evaluate(CROWDING, layout)
+            show(f"Layout by {layout}: tracks nearer than the tenth neighbour", f"{share:.2%}")
         assert not visit.errors, visit.errors
 
 

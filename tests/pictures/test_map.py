@@ -93,6 +93,8 @@ def test_ids_that_are_not_local_files_are_found_and_never_fetched(drawn, visit, 
         assert "Nothing to play" in opened.texts("#silence")[0]
     choose(opened, "stale")
     assert "earlier encoder" in opened.texts("#details")[0]
+    choose(opened, "synthetic 7")
+    assert opened.texts("#details > strong") == ["Title of synthetic 7"]
     choose(opened, "corrected")
     assert opened.texts("#details .genre") == ["Polka"]
     choose(opened, "no such words")

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
-from scipy.spatial import KDTree
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
@@ -19,6 +18,7 @@ _PERPLEXITY = 25
 _MIN_SAMPLE = 5
 _SCANS_A_ROUND = 200
 _SETTLING_ROUNDS = 3
+_SCATTER = 0.025  # of the layout's spread; medians alone would pile tracks on one spot
 
 
 def principal_components(packed_timbres: Array) -> Array:
@@ -74,12 +74,10 @@ def _place_the_rest(
     """The median keeps a track within one group, where the mean would put it between two."""
     rest = np.flatnonzero(np.isnan(points[:, 0]))
     sample_rows = rows[sample]
-    spacing = np.median(KDTree(points[sample]).query(points[sample], [4])[0])
+    scatter = _SCATTER * points[sample].std()
 
     def place(tracks: Indices, among: Array) -> None:
-        points[tracks] = np.nanmedian(among, axis=1) + random.normal(
-            0, spacing / 2, (len(among), 2)
-        )
+        points[tracks] = np.nanmedian(among, axis=1) + random.normal(0, scatter, (len(among), 2))
 
     while len(waiting := np.flatnonzero(np.isnan(points[:, 0]))):
         around = points[neighbours[waiting]]

@@ -22,7 +22,11 @@ async function readCatalogue(base64) {
     return track;
   });
 
-  const plain = (words) => words.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+  const plain = (words) =>
+    words
+      .normalize("NFKD")
+      .replace(/[\u0300-\u036f]/g, "")
+      .toLowerCase();
   const texts = tracks.map((one) =>
     plain(`${one.name}\n${one.artist}\n${one.album}\n${one.genre.name}\n${one.id}`),
   );
@@ -36,8 +40,11 @@ async function readCatalogue(base64) {
         similarity: packed.similarities[number][rank],
       })),
     search(query) {
-      const words = plain(query).split(/\s+/);
-      return tracks.filter(({ number }) => words.every((word) => texts[number].includes(word)));
+      const phrase = plain(query);
+      const words = phrase.split(/\s+/);
+      const found = tracks.filter((one) => words.every((word) => texts[one.number].includes(word)));
+      const hasPhrase = (one) => texts[one.number].includes(phrase);
+      return [...found.filter(hasPhrase), ...found.filter((one) => !hasPhrase(one))];
     },
   };
 }

@@ -48,7 +48,8 @@ class Chart {
       this.marked = drawMarks(this);
     };
     this.element.on("plotly_relayouting", (moved) => {
-      const range = (axis) => this.view[axis].map((end, at) => moved[`${axis}axis.range[${at}]`] ?? end);
+      const range = (axis) =>
+        this.view[axis].map((end, at) => moved[`${axis}axis.range[${at}]`] ?? end);
       follow({ x: range("x"), y: range("y") });
     });
     this.element.on("plotly_relayout", () => {
@@ -61,7 +62,9 @@ class Chart {
   setLayout(name) {
     const { x, y } = (this.points = this.catalogue.layouts[name]);
     this.home = { x: rangeOf(x), y: rangeOf(y) };
-    this.hearts = new Map(this.catalogue.genres.map((genre) => [genre, heartOf(genre, this.points)]));
+    this.hearts = new Map(
+      this.catalogue.genres.map((genre) => [genre, heartOf(genre, this.points)]),
+    );
     this.setView(this.home);
     return this.plot();
   }
@@ -80,7 +83,7 @@ class Chart {
   async plot() {
     const shown = this.ordered.filter((track) => this.shown.has(track.genre));
     const { drawn, inViewCount, hiddenCount } = thin(shown, this);
-    this.markerSize = Math.max(5, Math.min(14, 55 / inViewCount ** 0.28));
+    this.markerSize = Math.max(5, Math.min(14, 48 / inViewCount ** 0.28));
     const byGenre = new Map(this.catalogue.genres.map((genre) => [genre, []]));
     for (const track of drawn) byGenre.get(track.genre).push(track.number);
     const traces = [...byGenre].map(([{ marker }, numbers]) => ({
@@ -90,7 +93,12 @@ class Chart {
       y: numbers.map((number) => this.points.y[number]),
       customdata: numbers,
       hoverinfo: "none",
-      marker: { color: marker.colour, symbol: marker.symbol, size: this.markerSize * marker.scale, opacity: 0.85 },
+      marker: {
+        color: marker.colour,
+        symbol: marker.symbol,
+        size: this.markerSize * marker.scale,
+        opacity: 0.85,
+      },
     }));
     const layout = {
       xaxis: { visible: false, range: [...this.view.x] },
@@ -115,9 +123,13 @@ class Chart {
   // A highlighted track lies on top, even one that Plotly was not given.
   trackAt({ points: [point], event }) {
     const { left, top } = this.element.getBoundingClientRect();
-    const gap = (track) => Math.hypot(left + this.xOf(track) - event.clientX, top + this.yOf(track) - event.clientY);
+    const gap = (track) =>
+      Math.hypot(left + this.xOf(track) - event.clientX, top + this.yOf(track) - event.clientY);
     const touched = this.marked.filter((track) => gap(track) < this.markerSize / 2 + 3);
-    return touched.sort((one, other) => gap(one) - gap(other))[0] ?? this.catalogue.tracks[point.customdata];
+    return (
+      touched.sort((one, other) => gap(one) - gap(other))[0] ??
+      this.catalogue.tracks[point.customdata]
+    );
   }
 
   fit() {

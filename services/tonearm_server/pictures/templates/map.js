@@ -23,7 +23,13 @@ function describe(track) {
   return [
     element("strong", "", track.name),
     ...[track.artist, track.album].filter(Boolean).map((text) => element("div", "", text)),
-    element("div", "genre", swatch(genre.marker), element("bdi", "", genre.name), element("span", "muted", certainty)),
+    element(
+      "div",
+      "genre",
+      swatch(genre.marker),
+      element("bdi", "", genre.name),
+      element("span", "muted", certainty),
+    ),
   ];
 }
 
@@ -41,11 +47,14 @@ function showTooltip(chart, track) {
 function trackRow(chart, track, figure = "") {
   const about = [track.artist, track.genre.name].filter(Boolean).join(" · ");
   const lines = [element("span", "", track.name), element("small", "", about)];
-  return Object.assign(rowButton(track.genre.marker, lines, figure, () => select(chart, track)), {
-    title: track.id,
-    onpointerenter: () => chart.highlight({ pointedAt: track }),
-    onpointerleave: () => chart.highlight({ pointedAt: null }),
-  });
+  return Object.assign(
+    rowButton(track.genre.marker, lines, figure, () => select(chart, track)),
+    {
+      title: track.id,
+      onpointerenter: () => chart.highlight({ pointedAt: track }),
+      onpointerleave: () => chart.highlight({ pointedAt: null }),
+    },
+  );
 }
 
 function select(chart, track) {
@@ -86,7 +95,9 @@ function search(chart) {
   const cut = found.length > MAX_RESULTS ? `, ${MAX_RESULTS} listed` : "";
   byId("found").hidden = !query;
   byId("found-count").textContent = `${counted(found.length)} found${cut}`;
-  byId("results").replaceChildren(...found.slice(0, MAX_RESULTS).map((one) => trackRow(chart, one)));
+  byId("results").replaceChildren(
+    ...found.slice(0, MAX_RESULTS).map((one) => trackRow(chart, one)),
+  );
   showHint();
   chart.highlight({ found, pointedAt: null });
 }
@@ -128,10 +139,14 @@ async function start() {
     onClick: (track) => select(chart, track),
     onThinned: (hiddenCount) => {
       byId("thinned").hidden = !hiddenCount;
-      byId("thinned").textContent = `Zoom in for ${counted(hiddenCount)} more tracks that lie under these.`;
+      byId("thinned").textContent =
+        `Zoom in for ${counted(hiddenCount)} more tracks that lie under these.`;
     },
   });
-  byId("layout").onchange = () => chart.setLayout(byId("layout").value);
+  byId("layout").onchange = () => {
+    showTooltip(chart, null);
+    chart.setLayout(byId("layout").value);
+  };
   byId("search").oninput = () => search(chart);
   byId("search").onkeydown = ({ key }) => key === "Enter" && byId("results").firstChild?.click();
   byId("close").onclick = () => select(chart, null);

@@ -3,8 +3,16 @@
 // Paul Tol's "muted" scheme for colour-blind readers, and one orange. Of the first ten genres,
 // those that share a shape have one dark colour and one light.
 const COLOURS = [
-  "#332288", "#88ccee", "#117733", "#cc6677", "#999933",
-  "#aa4499", "#44aa99", "#ee7733", "#882255", "#ddcc77",
+  "#332288",
+  "#88ccee",
+  "#117733",
+  "#cc6677",
+  "#999933",
+  "#aa4499",
+  "#44aa99",
+  "#ee7733",
+  "#882255",
+  "#ddcc77",
 ];
 // Plotly's name, what evens out its size there, and an outline that reaches about 1 from the centre.
 const SHAPES = [
@@ -14,7 +22,11 @@ const SHAPES = [
   ["triangle-up", 1.35, "M0-1.1L1.15 .9H-1.15Z"],
   ["cross", 1, "M-.4-1.1H.4V-.4H1.1V.4H.4V1.1H-.4V.4H-1.1V-.4H-.4Z"],
   ["triangle-down", 1.35, "M0 1.1L1.15-.9H-1.15Z"],
-  ["x", 1, "M0-.5L.55-1.05L1.05-.55L.5 0L1.05 .55L.55 1.05L0 .5L-.55 1.05L-1.05 .55L-.5 0L-1.05-.55L-.55-1.05Z"],
+  [
+    "x",
+    1,
+    "M0-.5L.55-1.05L1.05-.55L.5 0L1.05 .55L.55 1.05L0 .5L-.55 1.05L-1.05 .55L-.5 0L-1.05-.55L-.55-1.05Z",
+  ],
 ].map(([symbol, scale, outline]) => ({ symbol, scale, path: new Path2D(outline) }));
 
 function markerFor(rank) {

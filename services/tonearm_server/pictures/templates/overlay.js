@@ -24,7 +24,6 @@ function drawMarks(chart) {
   for (let at = 0; at < found.length; at += step) {
     mark(found[at], radius + 1.5, found.length < 300 && INK);
   }
-  drawNames(chart, context);
   if (selected) {
     const neighbours = chart.catalogue.neighboursOf(selected).map(({ track }) => track);
     context.strokeStyle = `${INK}99`;
@@ -36,6 +35,7 @@ function drawMarks(chart) {
     context.stroke();
     for (const track of neighbours) mark(track, Math.max(5, radius + 1), INK);
   }
+  drawNames(chart, context);
   for (const track of [selected, pointedAt].filter(Boolean)) {
     const size = Math.max(6, radius + 2);
     context.beginPath();
@@ -91,7 +91,8 @@ function heartOf({ tracks }, { x, y }) {
   const some = tracks.filter((_, at) => at % step === 0);
   const crowding = some.map(({ number: one }) =>
     some.reduce(
-      (sum, { number }) => sum + 1 / (5000 ** 2 + (x[number] - x[one]) ** 2 + (y[number] - y[one]) ** 2),
+      (sum, { number }) =>
+        sum + 1 / (5000 ** 2 + (x[number] - x[one]) ** 2 + (y[number] - y[one]) ** 2),
       0,
     ),
   );

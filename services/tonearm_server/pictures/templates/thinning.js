@@ -12,16 +12,22 @@ function scattered(tracks) {
 // Where markers would cover one another, one track stands for its square. A lone track always stays.
 function thin(tracks, chart) {
   const inView = tracks.filter((track) => chart.isInView(track));
-  if (tracks.length <= MAX_DRAWN) return { drawn: tracks, inViewCount: inView.length, hiddenCount: 0 };
+  if (tracks.length <= MAX_DRAWN)
+    return { drawn: tracks, inViewCount: inView.length, hiddenCount: 0 };
   let kept = inView;
   for (let side = 3; kept.length > MAX_DRAWN; side++) {
     const columns = Math.ceil(chart.width / side);
     const taken = new Uint8Array(columns * Math.ceil(chart.height / side));
     kept = inView.filter((track) => {
-      const square = Math.floor(chart.yOf(track) / side) * columns + Math.floor(chart.xOf(track) / side);
+      const square =
+        Math.floor(chart.yOf(track) / side) * columns + Math.floor(chart.xOf(track) / side);
       return !taken[square] && (taken[square] = 1);
     });
   }
   const backdrop = tracks.slice(0, BACKDROP_COUNT).filter((track) => !chart.isInView(track));
-  return { drawn: [...kept, ...backdrop], inViewCount: inView.length, hiddenCount: inView.length - kept.length };
+  return {
+    drawn: [...kept, ...backdrop],
+    inViewCount: inView.length,
+    hiddenCount: inView.length - kept.length,
+  };
 }
