@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import psutil
 
-from tests.benchmarks.material import library
+from tests.benchmarks.material import SONGS, library
 from tests.benchmarks.servers import cpu_seconds, on_cores, processes
 from tests.benchmarks.timing import Target, heading, interleaved, seconds_for, show_figures
 from tests.cluster.deployment import Deployment
@@ -15,7 +15,6 @@ from tests.cluster.kafka_cluster import KafkaCluster
 from tests.server_process import run_command
 
 _COUNT = 1000
-_COUNT_FOR_CORES = 250
 
 
 def add(folder):
@@ -29,8 +28,7 @@ def add(folder):
 
 
 def cores(folder):
-    heading(f"`tonearm add` of {_COUNT_FOR_CORES} of them, on two cores against one")
-    # Each folder of the library is one song's quarter of it.
+    heading(f"`tonearm add` of one song's {_COUNT // len(SONGS)} files, on two cores against one")
     music = min(library(folder, _COUNT).iterdir())
 
     def rate_on(count):
