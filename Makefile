@@ -4,7 +4,8 @@ BIN := .venv/bin
 SHIPPED := services/tonearm_server/models/shipped
 export TONEARM_TEST_DATA := $(abspath $(DATA))
 
-.PHONY: run test test-real test-cluster run-cluster lint bench bench-scale bench-quality model protos
+.PHONY: run test test-real test-cluster run-cluster lint bench bench-search bench-scale \
+	bench-quality model protos
 
 run: .venv/installed
 	@$(BIN)/python -m tonearm_server.cli.tour $(if $(MUSIC),"$(MUSIC)")
@@ -30,12 +31,17 @@ lint: .venv/installed-lint .venv/installed-plots .venv/installed-train
 
 bench: .venv/installed-test
 	$(BIN)/python -m tests.benchmarks.speed
+	$(MAKE) bench-search
+
+bench-search: .venv/installed-test
+	$(BIN)/python -m tests.benchmarks.search
 
 bench-scale: .venv/installed-test
 	$(BIN)/python -m tests.benchmarks.scale
 
 bench-quality: .venv/installed-train build/teacher.npz
 	$(BIN)/python -m tests.benchmarks.quality --twin build/twin
+	$(BIN)/python -m tests.benchmarks.similarity --twin build/twin
 
 model: .venv/installed-train build/teacher.npz
 	$(BIN)/python -m tonearm_server.training --data "$(DATA)" --teacher build/teacher.npz \

@@ -66,7 +66,7 @@ def test_the_sdk_installs_alone_and_talks_to_the_installed_server(
 import sys, tonearm
 with tonearm.Client(sys.argv[1]) as client:
     client.add(sys.argv[2], track_id="42").wait()
-    print(client.similar(open(sys.argv[2], "rb"))[0].track_id)
+    print(client.similar(open(sys.argv[2], "rb"), allow_copies=True)[0].track_id)
 """
     monkeypatch.setattr("tests.server_process.COMMAND", [from_wheel[0] / "tonearm"])
     with ServerProcess(tmp_path / "data") as server:

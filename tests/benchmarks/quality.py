@@ -20,10 +20,9 @@ from tonearm.results import read_classification
 from tonearm_server.audio.decoding import read_recording
 from tonearm_server.audio.spectrogram import Spectrogram
 from tonearm_server.audio.synthetic import write_wav
+from tonearm_server.cli.scoring import calibration_error
 from tonearm_server.models.analyser import Analyser
-from tonearm_server.models.folder import ModelFolder
 from tonearm_server.models.linear_fitting import fit_temperature
-from tonearm_server.recommend.ranking import Ranker
 from tonearm_server.training.corpus import Kind, decode_usable, read_corpus
 from tonearm_server.training.noisy_clips import CLEAN, KINDS, noisy_clips
 from tonearm_server.training.teacher import PENULTIMATE_COUNT, TAG_COUNT, Teacher
@@ -50,7 +49,6 @@ def share(flags):
 class Judge:
     def __init__(self, twin, teacher):
         self.analyser, self.teacher = Analyser(twin), Teacher(teacher)
-        self.ranker = Ranker(ModelFolder.load(twin / "encoder"))
         self.corpus = read_corpus(DATA)
         unheard = decode_usable(clip for clip in self.corpus if clip.held_out)
         self.spectrograms = {clip: Spectrogram.of([samples]) for clip, samples in unheard}
@@ -124,10 +122,7 @@ class Judge:
             for rest, own in GroupKFold(5).split(logs, groups=[clip.artist for clip in clips]):
                 temperature = fit_temperature(logs[rest], genres[rest])
                 confidence[own] = softmax(logs[own] / temperature, axis=1).max(axis=1)
-            gaps = confidence - (logs.argmax(axis=1) == genres)
-            error = np.abs(
-                np.bincount((confidence * 10).astype(int).clip(max=9), gaps)
-            ).sum() / len(clips)
+            error = calibration_error(confidence, logs.argmax(axis=1) == genres)
             show(f"{model}: calibration error, 10 bins", f"{error:.3f}", "at most 0.07")
 
     def verdicts(self):
@@ -199,34 +194,6 @@ class Judge:
             "at most 6",
         )
 
-    def similarity(self):
-        rows = np.array([self.ranker.row(self.analyser.analyse(clip.path)) for clip in self.valid])
-        genres, artists = np.array(
-            [(clip.genre, clip.artist or str(clip.path)) for clip in self.valid]
-        ).T
-        has_sibling = (artists[:, None] == artists).sum(axis=1) > 1
-        units = np.array([self.taught[clip][:PENULTIMATE_COUNT] for clip in self.valid])
-        units /= np.linalg.norm(units, axis=1, keepdims=True)
-        measures = {
-            name: np.array([getattr(self.ranker, name)(rows, row) for row in rows])
-            for name in ("blend", "timbre")
-        }
-        for name, distances in (measures | {"teacher, cosine": -units @ units.T}).items():
-            np.fill_diagonal(distances, np.inf)
-            strangers = np.where(artists[:, None] == artists, np.inf, distances).argsort(axis=1)[
-                :, :10
-            ]
-            never = 1 - len(np.unique(distances.argsort(axis=1)[:, :10])) / len(rows)
-            figures = (
-                (genres[strangers] == genres[:, None]).mean(),
-                (artists[distances.argmin(axis=1)] == artists)[has_sibling].mean(),
-                never,
-            )
-            show(
-                f"{name}: genre in top 10; artist first; never listed",
-                "; ".join(f"{one:.1%}" for one in figures),
-            )
-
     def excerpts(self):
         """Long tracks are made by joining an artist's clips: they vary more than one song does."""
         by_artist = defaultdict(list)
@@ -263,7 +230,7 @@ class Judge:
 
 
 if __name__ == "__main__":
-    parts = ("accuracy", "calibration", "verdicts", "tags", "noise", "similarity", "excerpts")
+    parts = ("accuracy", "calibration", "verdicts", "tags", "noise", "excerpts")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--twin", type=Path, required=True, help="made by `make model`")
     parser.add_argument("--teacher", type=Path, default=Path("build/teacher.npz"))

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-import pymusly
 from threadpoolctl import threadpool_limits
 
 import tonearm
 from tests.benchmarks.material import DATA, show
+from tests.benchmarks.peers.process import peer
 from tests.recommend.material import (
     RANKER,
     analyses_of,
@@ -128,13 +128,8 @@ def evict(folder):
 
 
 def musly_milliseconds(track_count):
-    jukebox = pymusly.MuslyJukebox()
-    tracks = [jukebox.track_from_audiofile(str(clip), 30) for clip in CLIPS[::80]]
-    jukebox.set_style(tracks)
-    tracks = (tracks * MUSLY_COUNT)[:MUSLY_COUNT]
-    pairs = list(zip(jukebox.add_tracks(tracks), tracks, strict=True))
-    times = [timed(jukebox.compute_similarity, pairs[seed], pairs)[1] for seed in range(5)]
-    return np.median(times) * track_count / MUSLY_COUNT
+    with peer("musly_search", "pymusly") as search:
+        return search(paths=CLIPS[::80], scan_count=MUSLY_COUNT) * 1000 * track_count / MUSLY_COUNT
 
 
 def measure_queries(client, track_count, answered):

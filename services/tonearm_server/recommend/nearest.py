@@ -16,8 +16,8 @@ if TYPE_CHECKING:  # a small catalogue does not pay for importing FAISS
 
 EXACT_COUNT = 20_000
 
-_SHORTLIST_COUNT = 200
-_SHORTLIST_FACTOR = 5
+_FAR_SHORTLIST_COUNT = 2000
+_SHORTLIST_FACTOR = 6
 _CHUNK_COUNT = 2048
 _ROUNDING_MARGIN = 1e-2
 
@@ -91,11 +91,15 @@ class Finder:
             or np.count_nonzero(allowed) <= self._exact_count
         ):
             return np.flatnonzero(allowed)
-        size = max(_SHORTLIST_COUNT, _SHORTLIST_FACTOR * count) * (4 if len(query.avoided) else 1)
+        # Sketches rank near tracks well. Further off, as these searches may reach, they blur.
+        is_filtered = np.count_nonzero(allowed) < len(self._index) / 2
+        reaches_far = is_filtered or len(query.seeds) + len(query.avoided) > 1
+        size = _SHORTLIST_FACTOR * count + (_FAR_SHORTLIST_COUNT if reaches_far else 0)
         sketches = self._ranker.sketches(query.seeds)
-        found = [self.shortlist.search(sketches.mean(axis=0, keepdims=True), size, allowed)]
+        middle = sketches.mean(axis=0, keepdims=True)
+        found = [self.shortlist.search(middle, size, allowed, effort=4 if reaches_far else 1)]
         if len(sketches) > 1:  # lying very near one seed can outweigh lying far from the others
-            found.append(self.shortlist.search(sketches, size // 4, allowed, effort=0.25))
+            found.append(self.shortlist.search(sketches, size // 8, allowed, effort=0.5))
         if stale is not None:
             found.append(np.flatnonzero(allowed & stale))
         slots = np.unique(np.concatenate(found, axis=None))

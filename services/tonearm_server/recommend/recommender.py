@@ -43,7 +43,7 @@ class Recommender:
         """Again and again, the widest step is bridged by the track nearest to both its sides."""
         points = self._locate([start, end])
         query, selection = self._begin(search, points)
-        listed = [one.entry for one in points if one.entry.slot is not None]
+        listed = [one.entry for one in points if one.entry.track_id]
         for entry in listed:
             selection.count_artist(entry)
         for _ in range(search.count - len(listed)):
@@ -56,7 +56,7 @@ class Recommender:
 
         matches = []
         for before, point in zip([points[0], *points], points, strict=False):
-            if point.entry.slot is not None:
+            if point.entry.track_id:
                 step = replace(query, seeds=before.row[None], avoided=self._rows([]))
                 matches += self._matches([point.entry], step, [before])
         return matches
@@ -73,13 +73,13 @@ class Recommender:
         catalogue, points = self._catalogue, []
         for seed in seeds:
             if seed.HasField("analysis"):
-                stored, slot = PortableTrack(analysis=seed.analysis), None
+                stored, slot = PortableTrack(analysis=seed.analysis), -1
                 (row,) = catalogue.ranker.rows([seed.analysis])
             else:
-                slot, _ = catalogue.slots.filing(seed.track_id)
-                if slot is None or not (found := catalogue.facts.track(seed.track_id)):
+                held, _ = catalogue.slots.filing(seed.track_id)
+                if held is None or not (found := catalogue.facts.track(seed.track_id)):
                     raise unknown_track(seed.track_id)
-                stored, row = found, catalogue.index.rows[slot]
+                stored, slot, row = found, held, catalogue.index.rows[held]
             track = catalogue.describe(stored)
             tags = strongest_tags(track.classification)
             points.append(_Point(Entry.of(track, slot), row, tags))
@@ -92,7 +92,7 @@ class Recommender:
     def _matches(
         self, entries: Sequence[Entry], query: Query, seeds: Sequence[_Point]
     ) -> list[Match]:
-        rows = self._catalogue.index.rows[[one.slot for one in entries if one.slot is not None]]
+        rows = self._catalogue.index.rows[[one.slot for one in entries]]
         measures = np.round([query.distances(rows), query.similarities(rows)], 9).T.tolist()
         seed_tags = {tag for seed in seeds for tag in seed.tags}
         matches = []

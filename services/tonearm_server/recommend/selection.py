@@ -1,20 +1,22 @@
 """Fills a list with the nearest tracks that pass the filter and add variety."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tonearm.v1.recommend_pb2 import Search
 from tonearm_server.recommend.catalogue import Catalogue
-from tonearm_server.recommend.copies import is_copy_of_any
+from tonearm_server.recommend.copies import copies_between
 from tonearm_server.recommend.query import Query
 from tonearm_server.recommend.ranking import Rows
 from tonearm_server.recommend.slots import Entry
 
 DEFAULT_MAX_PER_ARTIST = 3
 
-_SPARE_COUNT = 10
+_BLOCK_COUNT = 20
 _MAX_ROUND_COUNT = 4096
 
 
@@ -26,7 +28,7 @@ class Selection:
     ) -> None:
         self._catalogue = catalogue
         self._allowed = catalogue.passing(search.filter)
-        self._allowed[[entry.slot for entry in known if entry.slot is not None]] = False
+        self._allowed[[entry.slot for entry in known if entry.track_id]] = False
         self._stale = catalogue.terms.stale()
         self._allows_copies = search.allow_copies
         self._cap_gives_way = not search.HasField("max_per_artist")
@@ -45,34 +47,48 @@ class Selection:
         taken = self._take(query, count, self._cap)
         if len(taken) < count and self._cap_gives_way:
             taken += self._take(query, count - len(taken), 0)
-        return [entry for _, _, entry in sorted(taken)]
+        return [entry for _, entry in sorted(taken, key=lambda pair: (pair[0], pair[1].track_id))]
 
-    def _take(self, query: Query, count: int, cap: int) -> list[tuple[float, str, Entry]]:
+    def _take(self, query: Query, count: int, cap: int) -> list[tuple[float, Entry]]:
         catalogue = self._catalogue
-        taken: list[tuple[float, str, Entry]] = []
-        round_count = count + _SPARE_COUNT
+        taken: list[tuple[float, Entry]] = []
+        round_count = count + _BLOCK_COUNT
         while len(taken) < count:
             allowed = self._allowed
             if full := [artist for artist, held in self._artists.items() if held >= cap > 0]:
                 allowed = allowed & ~catalogue.terms.by_artists(full)
             if not (scores := catalogue.finder.nearest(query, allowed, self._stale, round_count)):
                 break
-            entries = catalogue.slots.entries(scores)
-            for slot in sorted(scores, key=lambda slot: (scores[slot], entries[slot].track_id)):
-                entry = entries[slot]
-                if len(taken) < count and not self._artists[entry.artist] >= cap > 0:
-                    self._allowed[slot] = False
-                    if self._admit(entry, catalogue.index.rows[slot]):
-                        taken.append((scores[slot], entry.track_id, entry))
+            for entry in islice(self._admitted(scores, cap), count - len(taken)):
+                taken.append((scores[entry.slot], entry))
             round_count = min(4 * round_count, _MAX_ROUND_COUNT)
         return taken
 
-    def _admit(self, entry: Entry, row: Rows) -> bool:
-        rows = self._known_rows[: len(self._known)]
-        ranker = self._catalogue.ranker
-        if not self._allows_copies and is_copy_of_any(ranker, entry, row, self._known, rows):
-            return False
-        self._known_rows[len(self._known)] = row
-        self._known.append(entry)
-        self.count_artist(entry)
-        return True
+    def _admitted(self, scores: Mapping[int, float], cap: int) -> Iterator[Entry]:
+        """Go through the candidates, nearest first, and add those that the list has room for."""
+        entries = self._catalogue.slots.entries(scores).values()
+        ordered = sorted(entries, key=lambda entry: (scores[entry.slot], entry.track_id))
+        for start in range(0, len(ordered), _BLOCK_COUNT):
+            block = ordered[start : start + _BLOCK_COUNT]
+            rows = self._catalogue.index.rows[[entry.slot for entry in block]]
+            known_count = len(self._known)
+            copies = self._copies(block, rows)
+            is_copy = copies[:, :known_count].any(axis=1)
+            for number, entry in enumerate(block):
+                if self._artists[entry.artist] >= cap > 0:
+                    continue
+                self._allowed[entry.slot] = False
+                if not is_copy[number]:
+                    is_copy |= copies[:, known_count + number]
+                    self._known_rows[len(self._known)] = rows[number]
+                    self._known.append(entry)
+                    self.count_artist(entry)
+                    yield entry
+
+    def _copies(self, block: Sequence[Entry], rows: Rows) -> NDArray[np.bool_]:
+        """Of the block, against the known tracks and then itself."""
+        others = [*self._known, *block]
+        if self._allows_copies:
+            return np.zeros((len(block), len(others)), bool)
+        other_rows = np.concatenate([self._known_rows[: len(self._known)], rows])
+        return copies_between(self._catalogue.ranker, block, rows, others, other_rows)

@@ -23,7 +23,7 @@ _TRAINING_ROWS_PER_LIST = 40
 _TRAINING_ROUNDS = 8
 _CHUNK_COUNT = 16_384
 _DRIFT = 0.25  # the share of entries that may change before the lists are drawn afresh
-_PROBED_SHARE = 0.03
+_PROBED_SHARE = 0.025
 _MIN_PROBES = 16
 
 

@@ -1,6 +1,7 @@
 """What is known of the track in each of the index's slots, without reading its analysis."""
 
 import json
+import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
@@ -29,18 +30,19 @@ _FEW_SHARE = 0.003  # below it, sorting the allowed tracks is quicker than passi
 
 @dataclass(frozen=True)
 class Entry:
-    """Names are folded. Audio that is not in the catalogue has no slot."""
+    """Names are folded. Audio that is not in the catalogue has an empty id, and no real slot."""
 
-    slot: int | None
+    slot: int
     track_id: str
     artist: str
     title: str
     seconds: float
 
     @classmethod
-    def of(cls, track: Track, slot: int | None = None) -> "Entry":
+    def of(cls, track: Track, slot: int) -> "Entry":
         names = folded(track.metadata.artist), folded(track.metadata.title)
-        return cls(slot, track.track_id, *names, track.classification.duration_seconds)
+        seconds = track.classification.duration_seconds  # an import may hold anything
+        return cls(slot, track.track_id, *names, seconds if math.isfinite(seconds) else 0)
 
 
 class SlotTable:
@@ -48,7 +50,7 @@ class SlotTable:
         self._execute = connection.execute
 
     def put(self, slot: int, checksum: int, track: Track, terms: Set[str]) -> None:
-        entry = Entry.of(track)
+        entry = Entry.of(track, slot)
         self._execute(
             "REPLACE INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
