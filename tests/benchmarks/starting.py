@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+import time
 from functools import partial
 
 from tests.benchmarks.material import LONG_SECONDS, MP3, SHORT_SECONDS
 from tests.benchmarks.servers import all_in_one, resident_bytes
 from tests.benchmarks.timing import Target, heading, interleaved, rate_of, seconds_for, show_figures
 from tests.server_process import COMMAND, environment
+from tonearm_server.runtime.allocator import KEEP_SECONDS
 
 
 def cold(folder):
@@ -31,6 +33,8 @@ def memory(folder):
     with all_in_one(folder) as (server, client):
         show_figures("After its start", resident_bytes(server) / 1e6, "MB", Target(at_most=500))
         rate_of(lambda n: client.add(paths[n], track_id=str(n)).wait(), range(len(paths)))
+        rate_of(partial(client.classify, whole_track=True), paths[:8])
         client.similar("0")
-        name = f"After adding {len(paths)} tracks and a search"
+        time.sleep(KEEP_SECONDS + 1)
+        name = f"{KEEP_SECONDS + 1:g} s after {len(paths)} adds, some whole tracks and a search"
         show_figures(name, resident_bytes(server) / 1e6, "MB", Target(at_most=500))

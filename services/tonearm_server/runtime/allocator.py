@@ -1,7 +1,12 @@
 """Tunes glibc's allocator for buffers of megabytes that live for one file."""
 
 import ctypes
+import functools
 import sys
+import threading
+import time
+
+KEEP_SECONDS = 5.0
 
 # From <malloc.h>.
 _TRIM_THRESHOLD = -1
@@ -9,9 +14,21 @@ _MMAP_THRESHOLD = -3
 _ARENA_MAX = -8
 
 
+@functools.cache  # once for each process
 def keep_freed_memory() -> None:
-    """By default each file's buffers go back to the system, and the next faults them in again."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_TRIM_THRESHOLD, 64 << 20)
-        mallopt(_ARENA_MAX, 2)  # or each thread keeps that much
+    """By default each file's buffers go back to the system, and the next faults them in again.
+
+    This returns them every few seconds: little cost to a busy process, and an idle one is small.
+    """
+    if sys.platform != "linux" or not hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        return
+    libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(_TRIM_THRESHOLD, 64 << 20)
+    libc.mallopt(_ARENA_MAX, 2)  # or each thread keeps that much
+
+    def give_back() -> None:
+        while True:
+            time.sleep(KEEP_SECONDS)
+            libc.malloc_trim(ctypes.c_size_t(0))
+
+    threading.Thread(target=give_back, name="allocator", daemon=True).start()
