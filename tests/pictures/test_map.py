@@ -81,8 +81,10 @@ def test_a_track_is_described_as_text_and_plays_with_the_recommenders_neighbours
         expected[:1],
         True,
     )
-    page.fill("#search", "onerror BJORK")
+    page.locator("#search").press_sequentially("onerror BJORK")
     assert opened.texts("#results .names > span") == [HOSTILE]
+    page.fill("#search", "")
+    assert not page.is_visible("#found")
 
 
 def test_ids_that_are_not_local_files_are_found_and_never_fetched(drawn, visit, song):

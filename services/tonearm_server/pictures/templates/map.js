@@ -148,7 +148,9 @@ async function start() {
     chart.setLayout(byId("layout").value);
   };
   byId("search").oninput = () => search(chart);
-  byId("search").onkeydown = ({ key }) => key === "Enter" && byId("results").firstChild?.click();
+  byId("search").onkeydown = ({ key }) => {
+    if (key === "Enter") byId("results").firstChild?.click();
+  };
   byId("close").onclick = () => select(chart, null);
   byId("zoom-in").onclick = () => chart.zoom(2);
   byId("zoom-out").onclick = () => chart.zoom(1 / 2);
