@@ -4,7 +4,7 @@
 ...     client.classify("a.mp3").genre
 """
 
-from tonearm.async_client import AsyncClient, AsyncSubmittedJob
+from tonearm.async_client import AsyncClient
 from tonearm.bulk import Addition, NewTrack
 from tonearm.client import Client, SubmittedJob
 from tonearm.edits import Edit
@@ -18,6 +18,7 @@ from tonearm.errors import (
     UnavailableError,
 )
 from tonearm.listening import Pcm
+from tonearm.operations.jobs import AsyncSubmittedJob
 from tonearm.playlists import m3u
 from tonearm.results import Change, Classification, Failure, Job, Match, Model, Moment, Track
 

@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from tonearm.async_client import AsyncClient, AsyncSubmittedJob
+from tonearm.async_client import AsyncClient
 from tonearm.concurrency import iterate_blocking, run_blocking
+from tonearm.operations.jobs import AsyncSubmittedJob
 from tonearm.results import Job
 from tonearm.transport import BlockingTransport
 

@@ -73,7 +73,7 @@ class Selection:
             rows = self._catalogue.index.rows[[entry.slot for entry in block]]
             known_count = len(self._known)
             copies = self._copies(block, rows)
-            is_copy = copies[:, :known_count].any(axis=1)
+            is_copy = np.any(copies[:, :known_count], axis=1)
             for number, entry in enumerate(block):
                 if self._artists[entry.artist] >= cap > 0:
                     continue

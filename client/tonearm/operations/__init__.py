@@ -1,0 +1,1 @@
+"""Every operation of the SDK, written once as a coroutine. Each class builds on another."""
