@@ -38,6 +38,7 @@ bench-search: .venv/installed-test
 
 bench-scale: .venv/installed-test
 	$(BIN)/python -m tests.benchmarks.scale
+	$(BIN)/python -m tests.benchmarks.growth
 
 bench-quality: .venv/installed-train build/teacher.npz
 	$(BIN)/python -m tests.benchmarks.quality --twin build/twin

@@ -1,14 +1,11 @@
 import re
-from pathlib import Path
 
 import pytest
 
+from tests.manual import PAGES, ROOT
 from tonearm_server.cli.commands import tonearm as command_group
 from tonearm_server.faults import Reason
 from tonearm_server.runtime.interception import STATUS_CODES
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_every_reason_is_listed_with_its_status_code():

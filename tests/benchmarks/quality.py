@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from scipy.special import softmax
-from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
@@ -23,6 +22,7 @@ from tonearm_server.audio.synthetic import write_wav
 from tonearm_server.cli.scoring import calibration_error
 from tonearm_server.models.analyser import Analyser
 from tonearm_server.models.linear_fitting import fit_temperature
+from tonearm_server.models.own_genres import wilson_interval
 from tonearm_server.training.corpus import Kind, decode_usable, read_corpus
 from tonearm_server.training.noisy_clips import CLEAN, KINDS, noisy_clips
 from tonearm_server.training.teacher import PENULTIMATE_COUNT, TAG_COUNT, Teacher
@@ -42,7 +42,7 @@ def genre_of(clip):
 
 def share(flags):
     flags = list(flags)
-    low, high = binomtest(int(sum(flags)), len(flags)).proportion_ci(method="wilson")
+    low, high = wilson_interval(int(sum(flags)), len(flags))
     return f"{np.mean(flags):.1%} ({low:.0%} to {high:.0%}) of {len(flags)}"
 
 

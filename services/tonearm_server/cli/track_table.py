@@ -1,6 +1,7 @@
 """The table of `tonearm add --from`."""
 
 import os
+import unicodedata
 from pathlib import Path
 
 from tonearm import InvalidRequestError, NewTrack
@@ -24,7 +25,12 @@ def locate(location: str, table: Path) -> str:
     if is_url(location):
         return location
     path = os.path.join(table.parent, os.path.expanduser(location))
-    return path.replace("\\", "/") if "\\" in location and not os.path.exists(path) else path
+    if os.path.exists(path):
+        return path
+    path = path.replace("\\", "/")
+    # A table from a Mac may spell an accent as two characters, and the disk as one, or the reverse.
+    spellings = (unicodedata.normalize(form, path) for form in ("NFC", "NFD"))
+    return next(filter(os.path.exists, spellings), path)
 
 
 def track_id_at(location: str, table: Path) -> str:
