@@ -1,5 +1,7 @@
 ENGINE ?= $(if $(shell command -v podman),podman,docker)
 IMAGE ?= localhost/tonearm:0.1.0
+# Only `tonearm train` and `evaluate` use these, and they would add 150 MB to the image.
+NOT_SERVING := jinja2 joblib markupsafe narwhals scikit-learn scipy
 K8S_TOOLS := build/k8s-tools/bin
 
 .PHONY: image lock secrets test-k8s test-image
@@ -10,7 +12,8 @@ image:
 
 lock: $(K8S_TOOLS)/uv
 	$(K8S_TOOLS)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
-		--generate-hashes --no-header --no-annotate --output-file k8s/requirements.lock $(LOCK_OPTIONS)
+		--generate-hashes --no-header --no-annotate $(NOT_SERVING:%=--no-emit-package %) \
+		--output-file k8s/requirements.lock $(LOCK_OPTIONS)
 
 secrets: $(K8S_TOOLS)/uv
 	@$(K8S_TOOLS)/python k8s/make_secrets.py k8s/secrets/private $(NAMES)

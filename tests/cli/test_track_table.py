@@ -62,6 +62,11 @@ def test_a_bad_row_fails_alone_and_names_its_line(read, capsys):
         assert cause in errors
 
 
+def test_a_path_is_found_however_its_accents_are_spelt(read, tmp_path):
+    (tmp_path / "caf\u00e9.mp3").touch()
+    assert read("path\ncafe\u0301.mp3".encode()) == [NewTrack(str(tmp_path / "caf\u00e9.mp3"))]
+
+
 def test_new_metadata_needs_no_file_and_a_new_version_does(tonearm_command, library):
     def add(row):
         (library / "tracks.csv").write_text(f"id,path,version,title\n{row}\n")

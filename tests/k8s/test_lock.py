@@ -11,10 +11,12 @@ pytestmark = pytest.mark.k8s
 
 LOCK = (K8S / "requirements.lock").read_text()
 PINS = [Requirement(line) for line in re.findall(r"^(\S.*) \\$", LOCK, re.M)]
-WANTED = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+NOT_SERVING = re.search(r"NOT_SERVING := (.*)", (K8S / "targets.mk").read_text())[1].split()
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+WANTED = [one for one in map(Requirement, PROJECT["dependencies"]) if one.name not in NOT_SERVING]
 
 
-@pytest.mark.parametrize("wanted", list(map(Requirement, WANTED)), ids=lambda wanted: wanted.name)
+@pytest.mark.parametrize("wanted", WANTED, ids=lambda wanted: wanted.name)
 def test_the_lock_satisfies_each_dependency(wanted):
     pins = [pin for pin in PINS if pin.name == canonicalize_name(wanted.name)]
     versions = [specifier.version for pin in pins for specifier in pin.specifier]
@@ -22,8 +24,10 @@ def test_the_lock_satisfies_each_dependency(wanted):
     assert all(version in wanted.specifier for version in versions), "run `make lock`"
 
 
-def test_the_lock_holds_nothing_that_only_training_needs():
-    assert {pin.name for pin in PINS}.isdisjoint({"torch", "librosa", "onnx"})
+def test_the_lock_holds_nothing_that_only_training_and_pictures_need():
+    assert {pin.name for pin in PINS}.isdisjoint(
+        {"torch", "librosa", "onnx", "matplotlib", "plotly", *NOT_SERVING}
+    )
 
 
 @pytest.mark.parametrize("file", ["k8s/requirements.lock", "examples/node/package-lock.json"])

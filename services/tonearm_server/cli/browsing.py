@@ -1,9 +1,10 @@
-"""`tonearm tracks`, `jobs`, `changes`, `move` and `remove`."""
+"""`tonearm tracks`, `jobs`, `changes`, `move`, `remove` and `relabel`."""
 
 import os
 import shlex
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
+from pathlib import Path
 
 from tonearm import AsyncClient, NotFoundError, TonearmError
 from tonearm.concurrency import EventLoop
@@ -101,6 +102,13 @@ async def move_tracks(client: AsyncClient, report: Report, old: str, new: str) -
             "UNKNOWN_TRACK", f"No track lies at or under {old}. See `tonearm tracks`."
         )
     report.note(f"{count:,} tracks moved to {new}.")
+
+
+async def relabel_catalogue(client: AsyncClient, report: Report, model: str | Path) -> None:
+    await client.relabel(model)
+    name = model if isinstance(model, str) else model.resolve().name
+    report.row({"model": name}, {})
+    report.note(f"The catalogue, and all that is added to it, now has the genres of {name}.")
 
 
 async def known_id(client: AsyncClient, name: str) -> str:

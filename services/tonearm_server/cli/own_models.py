@@ -1,4 +1,4 @@
-"""`tonearm train` and `relabel`."""
+"""`tonearm train`."""
 
 import asyncio
 from dataclasses import asdict
@@ -58,10 +58,3 @@ async def train_model(
     report.note(
         f"Saved. Use it with `tonearm classify --model {out}` or `tonearm relabel --model {out}`."
     )
-
-
-async def relabel_catalogue(client: AsyncClient, report: Report, model: str | Path) -> None:
-    await client.relabel(model)
-    name = model if isinstance(model, str) else model.resolve().name
-    report.row({"model": name}, {})
-    report.note(f"The catalogue, and all that is added to it, now has the genres of {name}.")

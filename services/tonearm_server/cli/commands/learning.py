@@ -11,6 +11,7 @@ from tonearm_server.cli.commands.declaring import (
     run_work,
     targeted,
 )
+from tonearm_server.cli.extras import needing_extra
 
 
 @click.command()
@@ -21,7 +22,8 @@ from tonearm_server.cli.commands.declaring import (
 @targeted
 def train(source: Path, out: Path, tags: bool, parallel: int, **target: Any) -> None:
     """Learn your own genres from a folder for each, a table of path and genre, or genre tags."""
-    from tonearm_server.cli.own_models import train_model
+    with needing_extra():
+        from tonearm_server.cli.own_models import train_model
 
     run_work(target, train_model, source, out, tags, target["models"], parallel, needs="classify")
 
@@ -33,6 +35,6 @@ def train(source: Path, out: Path, tags: bool, parallel: int, **target: Any) -> 
 @targeted
 def relabel(model: str, **target: Any) -> None:
     """Give the catalogue, and all later adds, another model's genres. Needs no audio."""
-    from tonearm_server.cli.own_models import relabel_catalogue
+    from tonearm_server.cli.browsing import relabel_catalogue
 
     run_work(target, relabel_catalogue, own_folder(model) or model, needs="jobs")

@@ -40,7 +40,8 @@ def _page_option(default: str) -> Callable[[Command], Command]:
 def evaluate(source: Path, out: Path, tags: bool, parallel: int, **target: Any) -> None:
     """Score a model on a folder for each genre, a table of path and genre, or genre tags."""
     check_output(out, *_PAGE_SUFFIXES)
-    from tonearm_server.cli.evaluating import evaluate_model
+    with needing_extra():
+        from tonearm_server.cli.evaluating import evaluate_model
 
     arguments = (source, out, tags, hosted_name(target), target["models"], parallel)
     run_work(target, evaluate_model, *arguments, needs="classify")
