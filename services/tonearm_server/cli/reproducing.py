@@ -23,7 +23,7 @@ from tonearm_server.training.papers.songs import GENRES, Song, fault_of
 from tonearm_server.training.papers.study import Study
 
 _ARTIST_COLUMNS = {
-    "clip": ("path", "clip", "name", *track_table.COLUMNS["location"]),
+    "path": ("path", "clip", "name", *track_table.COLUMNS["location"]),
     "artist": track_table.COLUMNS["artist"],
 }
 _LEGEND = (
@@ -127,11 +127,11 @@ def _with_artists(songs: list[Song], request: Request) -> list[Song]:
     table = request.artists or request.folder / "labels.csv"
     if not songs or not table.is_file():
         return songs
-    required = ["clip", "artist"] if request.artists else ["clip"]
+    required = ["path", "artist"] if request.artists else ["path"]
     artists: dict[str, str] = {}
     for row in read_table(table, _ARTIST_COLUMNS, required):
         if row.cells.keys() == _ARTIST_COLUMNS.keys():
-            name, artist = _clip_name(row.cells["clip"]), row.cells["artist"]
+            name, artist = _clip_name(row.cells["path"]), row.cells["artist"]
             if row.problem:
                 raise SetupError(f"Line {row.line_number} of {table} {row.problem}")
             if artists.setdefault(name, artist).casefold() != artist.casefold():

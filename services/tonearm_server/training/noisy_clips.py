@@ -115,13 +115,13 @@ def _wind(random: np.random.Generator) -> Samples:
 
 
 def _engine(random: np.random.Generator) -> Samples:
-    strokes: Samples = np.exp(-4 * _cycles(random, 15, 50))
-    return strokes * _hiss(random, 50, random.uniform(500, 2000))
+    strokes = np.exp(-4 * _cycles(random, 15, 50))
+    return np.asarray(strokes * _hiss(random, 50, random.uniform(500, 2000)), np.float32)
 
 
 def _factory(random: np.random.Generator) -> Samples:
     blows = 4 * np.exp(-12 * _cycles(random, 0.7, 3)) * _hiss(random, 800, 4000)
-    return _engine(random) + _hiss(random, 100, 3000) / 2 + blows
+    return np.asarray(_engine(random) + _hiss(random, 100, 3000) / 2 + blows, np.float32)
 
 
 def _saw(random: np.random.Generator) -> Samples:

@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from tonearm_server.gaussian.gaussians import Gaussians
 from tonearm_server.training.papers.kl_means import kl_means
-from tonearm_server.training.papers.song_gaussians import kl_between
+from tonearm_server.training.papers.song_gaussians import kl_between, one_way_kl
 
 pytestmark = pytest.mark.training
 
@@ -46,6 +46,17 @@ def test_the_clusters_are_the_same_in_any_coordinates(seed):
         kl_between(one, kl_means(one, 3, seed=seed)).argmin(axis=1) for one in (songs, moved)
     )
     assert adjusted_rand_score(before, after) == 1
+
+
+@given(seeds)
+def test_one_way_divergences_follow_the_formula_and_sum_to_the_symmetrised_one(seed):
+    songs = songs_around([[3, 1, 1], [1, 0.2, 1]], seed)
+    one_way = one_way_kl(songs)
+    precision, shift = np.linalg.inv(songs.covariance[-1]), songs.mean[0] - songs.mean[-1]
+    ratio = precision @ songs.covariance[0]
+    expected = (ratio.trace() + shift @ precision @ shift - 3 - np.log(np.linalg.det(ratio))) / 2
+    assert one_way[0, -1] == pytest.approx(expected)
+    assert one_way + one_way.T == pytest.approx(kl_between(songs, songs), abs=1e-9)
 
 
 def test_identical_songs_leave_no_cluster_empty():

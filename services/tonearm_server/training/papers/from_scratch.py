@@ -39,7 +39,7 @@ class GenreTransformer(nn.Module):
         with tempfile.TemporaryDirectory() as folder:
             export_encoder(self.encoder, typical, graph := Path(folder, "encoder.onnx"))
             network = Network(graph)
-        return self._genres([network(_spectrogram(piece))[0] for piece in pieces])
+        return self._genres([network(_spectrogram(piece)) for piece in pieces])
 
     @torch.no_grad()
     def _genres(self, embeddings_by_piece: list[Array]) -> Indices:

@@ -22,6 +22,7 @@ from tonearm_server.training.papers.song_gaussians import (
     MFCC_20,
     RECIPE,
     kl_between,
+    one_way_kl,
     song_gaussian,
     stacked,
 )
@@ -85,7 +86,7 @@ class _Experiment:
 
     def accuracy_table(self) -> Table:
         figures = published.A_ACCURACY | {_RECOMMENDER: published.A_JUDGED_SIMILAR}
-        figures["kNN, k = 8"] = figures["kNN"]
+        figures["kNN, k = 8"] = figures["kNN, k = 8, KL one way"] = figures["kNN"]
         rows = [
             Row.of(method, self._items, self._trials, method, published_percent=figures.get(method))
             for method in sorted(self._trials[Protocol.SONGS][0], key=str.casefold)
@@ -161,11 +162,13 @@ class _Experiment:
             found["chosen k"] = np.array(neighbour_count)
             found[_RECOMMENDER] = contest.recommended_genres(distances)
             if self._shapes:
+                papers_k = classifiers.PAPER_NEIGHBOUR_COUNT
                 euclidean = cdist(vectors, vectors, "sqeuclidean")
                 swept = {str(shape): contest.network(vectors, shape) for shape in self._shapes}
                 found |= {shape: answers.valid for shape, answers in swept.items()}
                 found |= {
-                    "kNN, k = 8": contest.knn(distances, classifiers.PAPER_NEIGHBOUR_COUNT),
+                    "kNN, k = 8": contest.knn(distances, papers_k),
+                    "kNN, k = 8, KL one way": contest.knn(one_way_kl(songs), papers_k),
                     "kNN, Euclidean": contest.knn(euclidean),
                     "SVM, Euclidean": contest.svm(euclidean),
                     "Network, best of the sweep": contest.best(list(swept.values())),

@@ -52,6 +52,13 @@ def kl_between(songs: Gaussians, others: Gaussians) -> Array:
     return divergences(space.vectors(songs), space.vectors(others))
 
 
+def one_way_kl(songs: Gaussians) -> Array:
+    """Return KL(row‖column) in nats. Paper A takes twice this for the symmetrised divergence."""
+    as_precision, as_moment = np.split(KlSpace(songs).vectors(songs), 2, axis=1)
+    log_volumes = np.linalg.slogdet(songs.covariance).logabsdet / 2
+    return np.asarray(as_moment @ as_precision.T + log_volumes - log_volumes[:, None]).clip(min=0)
+
+
 def _frames(path: Path) -> Array:
     samples = paper_samples(path)[_SECONDS[0] * PAPER_RATE : _SECONDS[1] * PAPER_RATE]
     magnitude = np.abs(
