@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, get_args
 
 from tonearm.searches import one_or_many
 from tonearm.v1 import ingest_pb2, track_pb2
 
 Field = Literal["artist", "title", "album", "genre"]
+FIELDS: tuple[Field, ...] = get_args(Field)
 
 _BATCH_COUNT = 1000
 _BATCH_BYTES = 1 << 20

@@ -4,7 +4,8 @@ import unicodedata
 
 
 def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    lowered = unicodedata.normalize("NFKC", name).casefold()  # which can split a letter up again
+    return " ".join(unicodedata.normalize("NFKC", lowered).split())
 
 
 def genre_key(genre: str) -> str:

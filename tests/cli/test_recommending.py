@@ -58,11 +58,13 @@ def test_a_table_edits_its_good_rows_and_names_the_bad_ones(command, client, tmp
     rows = [
         "Corrections for May",
         "",
-        "Track ID;GENRE;Mood;label: Territory",
+        "Track ID;GENRE;Mood;label: Territory;;Mood",
         "t1;Ska;;UK",
         "t1;;dark;",
         "a.mp3;;light;",
         "absent;Ska;;",
+        "t4;;;;lost",
+        "t5;;dark;;;light",
         "t2;Ska;;",
         "t2;Dub;;",
         f"t3;;{'x' * 1001};",
@@ -70,9 +72,13 @@ def test_a_table_edits_its_good_rows_and_names_the_bad_ones(command, client, tmp
     (tmp_path / "edits.csv").write_text("\r\n".join(rows), "utf-16")
     result = command("edit", "--from", "edits.csv", "--json")
     errors = {
-        one["track_id"]: one["error"]["reason"] for one in json_lines(result) if "error" in one
+        one["track_id"]: one["error"]["reason"]
+        for one in json_lines(result)
+        if "error" in one and "track_id" in one
     }
     assert errors == {"absent": "UNKNOWN_TRACK", "t2": "INVALID_ROW", "t3": "INVALID_REQUEST"}
+    assert "no heading" in result.stdout
+    assert "two values for Mood" in result.stdout
     changed = {one.track_id: one.labels for one in client.tracks() if one.labels or one.corrected}
     assert changed == {
         "t1": {"Mood": "dark", "Territory": "UK"},
@@ -86,11 +92,12 @@ def test_a_listing_that_comes_back_from_a_spreadsheet_changes_only_what_was_type
     client.edit("t1", title="=1+1", labels={"mood": "dark"})
     rows = list(csv.DictReader(io.StringIO(command("tracks", "--csv").stdout.lstrip("\ufeff"))))
     next(row for row in rows if row["track_id"] == "t2")["genre"] = "Ska"
+    next(row for row in rows if row["track_id"] == "t1")["labels"] = "{}"
     with (tmp_path / "back.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0])
+        writer = csv.DictWriter(file, rows[0].keys() - {"confidence"}, extrasaction="ignore")
         writer.writeheader()
         writer.writerows(rows)
     result = command("edit", "--from", "back.csv", "--json")
-    assert (ids(result), result.returncode) == (["t2"], 0)
+    assert (ids(result), result.returncode) == (["t1", "t2"], 0)
     assert [one.genre for one in client.tracks() if one.corrected] == ["Ska"]
-    assert client.track("t1").title == "=1+1"
+    assert (client.track("t1").title, client.track("t1").labels) == ("=1+1", {})

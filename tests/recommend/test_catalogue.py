@@ -134,8 +134,9 @@ def test_a_broad_filter_stays_right_as_tracks_change_and_the_index_grows(tmp_pat
         lambda file: file.unlink(),
         lambda file: file.write_bytes(file.read_bytes()[:10_001]),
         lambda file: file.write_bytes(np.random.default_rng(0).bytes(file.stat().st_size)),
+        lambda file: file.write_bytes(file.read_bytes()[:69] + bytes(8) + file.read_bytes()[77:]),
     ],
-    ids=["deleted", "cut short", "overwritten"],
+    ids=["deleted", "cut short", "overwritten", "a few bytes"],
 )
 @pytest.mark.parametrize("name", ["index.f32", "shortlist.npz"])
 def test_a_damaged_index_file_changes_no_answer(tmp_path, damage, name):

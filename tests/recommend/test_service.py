@@ -260,3 +260,24 @@ def test_a_growing_catalogue_changes_to_a_shortlist_and_loses_nothing_to_a_kill(
         assert len(list(client.versions())) == len(tracks)
         for track in tracks[::-1000]:
             assert client.similar(track.analysis, allow_copies=True)[0].track_id == track.track_id
+
+
+def test_an_artist_whose_capitals_fold_in_two_steps_is_capped_like_any(client):
+    client.edit_many(Edit(f"t{song}", artist="Παΐσιος".upper()) for song in range(2, 190))
+    assert Counter(one.artist for one in client.similar("t1", avoid=None))["Παΐσιος".upper()] == 3
+
+
+def test_a_restore_undoes_edits_and_takes_all_the_labels_that_edits_added_up_to(client):
+    for first in (0, 150):
+        client.edit("t1", labels={f"key {n}": "x" for n in range(first, first + 150)})
+    before, backup = client.track("t1"), client.export_track("t1")
+    client.edit("t1", genre="Wrong", labels={"junk": "1"})
+    client.import_tracks([backup], replace=True)
+    assert client.track("t1") == before
+    assert len(before.labels) == 300
+
+
+def test_an_index_that_is_cut_short_under_a_running_server_is_mended(client, server):
+    before = client.similar("t1")
+    (server.data / "index.f32").write_bytes(b"")
+    assert client.similar("t1") == before

@@ -75,3 +75,9 @@ def test_changes_during_a_rebuild_and_before_a_restart_are_all_seen(tmp_path):
         assert not catalogue.finder.rebuilding()
         apply(catalogue, FACTS[1000:1300])
         assert catalogue.finder.rebuilding()
+
+
+def test_a_scan_that_prunes_by_the_seeds_loses_nothing_to_tracks_avoided(exact):
+    avoid = [Seed(track_id=name) for name in names(nearest(exact, "m1", count=40))[::8]]
+    few, every = (nearest(exact, "m1", avoid=avoid, count=n, allow_copies=True) for n in (10, 1000))
+    assert few == every[:10]

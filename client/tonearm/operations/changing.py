@@ -107,14 +107,16 @@ class Changing(Jobs):
         tracks: Sequence[track_pb2.PortableTrack],
         *,
         remove_ids: Sequence[str] = (),
+        replace: bool = False,
         timeout: float | None = None,
     ) -> Job:
         """Store a batch of exported tracks (200 is a good size), replacing any of the same ids.
 
+        Metadata and labels that an id had stay, unless the track gives others or `replace` is set.
         The tracks named in `remove_ids` are removed afterwards, in the same job.
         """
         request = ingest_pb2.ImportTracksRequest(
-            request_id=uuid.uuid4().hex, tracks=tracks, remove_ids=remove_ids
+            request_id=uuid.uuid4().hex, tracks=tracks, remove_ids=remove_ids, replace=replace
         )
         rpc = Rpc("Ingest", "ImportTracks", ingest_pb2.Job)
         return self._noted(await self._call(rpc, lambda: request, timeout))

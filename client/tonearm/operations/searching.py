@@ -84,7 +84,7 @@ class Searching(Reading):
         self, count: int, options: SearchOptions, timeout: float | None
     ) -> recommend_pb2.Search:
         others: dict[str, Any] = dict(options)
-        avoided = one_or_many(others.pop("avoid", ()))
+        avoided = [] if (given := others.pop("avoid", None)) is None else one_or_many(given)
         search = search_message(count, **others)
         search.avoid.extend(await self._seeds(avoided, timeout))
         search.min_position = self._position

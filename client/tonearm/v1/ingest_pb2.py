@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from tonearm.v1 import track_pb2 as tonearm_dot_v1_dot_track__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17tonearm/v1/ingest.proto\x12\ntonearm.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16tonearm/v1/track.proto\"Q\n\nAddRequest\x12%\n\x06header\x18\x01 \x01(\x0b\x32\x15.tonearm.v1.AddHeader\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0e\n\x06sha256\x18\x03 \x01(\t\"~\n\tAddHeader\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08track_id\x18\x02 \x01(\t\x12&\n\x08metadata\x18\x03 \x01(\x0b\x32\x14.tonearm.v1.Metadata\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x12\n\nsize_bytes\x18\x05 \x01(\x04\"5\n\rRemoveRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08track_id\x18\x02 \x01(\t\"h\n\x13ImportTracksRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12)\n\x06tracks\x18\x02 \x03(\x0b\x32\x19.tonearm.v1.PortableTrack\x12\x12\n\nremove_ids\x18\x03 \x03(\t\"H\n\x11\x45\x64itTracksRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x1f\n\x05\x65\x64its\x18\x02 \x03(\x0b\x32\x10.tonearm.v1.Edit\"O\n\x04\x45\x64it\x12\x10\n\x08track_id\x18\x01 \x01(\t\x12&\n\x08metadata\x18\x02 \x01(\x0b\x32\x14.tonearm.v1.Metadata\x12\r\n\x05\x63lear\x18\x03 \x03(\t\"O\n\x0eRelabelRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12)\n\x05model\x18\x02 \x01(\x0b\x32\x1a.tonearm.v1.CatalogueModel\"\x1f\n\rGetJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"_\n\x0fListJobsRequest\x12%\n\x06states\x18\x01 \x03(\x0e\x32\x15.tonearm.v1.Job.State\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"J\n\x10ListJobsResponse\x12\x1d\n\x04jobs\x18\x01 \x03(\x0b\x32\x0f.tonearm.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xf9\x03\n\x03Job\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\"\n\x04kind\x18\x02 \x01(\x0e\x32\x14.tonearm.v1.Job.Kind\x12\x10\n\x08track_id\x18\x03 \x01(\t\x12$\n\x05state\x18\x04 \x01(\x0e\x32\x15.tonearm.v1.Job.State\x12$\n\x07\x66\x61ilure\x18\x05 \x01(\x0b\x32\x13.tonearm.v1.Failure\x12\x10\n\x08revision\x18\x06 \x01(\x04\x12\x10\n\x08position\x18\x07 \x01(\x04\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07version\x18\t \x01(\t\x12\x0e\n\x06sha256\x18\n \x01(\t\x12\x12\n\nsize_bytes\x18\x0b \x01(\x04\"m\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0c\n\x08KIND_ADD\x10\x01\x12\x0f\n\x0bKIND_REMOVE\x10\x02\x12\x0f\n\x0bKIND_IMPORT\x10\x03\x12\x10\n\x0cKIND_RELABEL\x10\x04\x12\r\n\tKIND_EDIT\x10\x05\"g\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATE_RECEIVING\x10\x01\x12\x10\n\x0cSTATE_QUEUED\x10\x02\x12\x0e\n\nSTATE_DONE\x10\x03\x12\x10\n\x0cSTATE_FAILED\x10\x04\"*\n\x07\x46\x61ilure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t2\x84\x04\n\x06Ingest\x12\x35\n\x03\x41\x64\x64\x12\x16.tonearm.v1.AddRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x02(\x01\x12\x39\n\x06Remove\x12\x19.tonearm.v1.RemoveRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x02\x12\x45\n\x0cImportTracks\x12\x1f.tonearm.v1.ImportTracksRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x02\x12\x41\n\nEditTracks\x12\x1d.tonearm.v1.EditTracksRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x02\x12;\n\x07Relabel\x12\x1a.tonearm.v1.RelabelRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x02\x12\x39\n\x06GetJob\x12\x19.tonearm.v1.GetJobRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x01\x12:\n\x07WaitJob\x12\x19.tonearm.v1.GetJobRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x01\x12J\n\x08ListJobs\x12\x1b.tonearm.v1.ListJobsRequest\x1a\x1c.tonearm.v1.ListJobsResponse\"\x03\x90\x02\x01\x42=\n\ntonearm.v1B\x0bIngestProtoP\x01Z tonearm/gen/tonearm/v1;tonearmv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17tonearm/v1/ingest.proto\x12\ntonearm.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16tonearm/v1/track.proto\"Q\n\nAddRequest\x12%\n\x06header\x18\x01 \x01(\x0b\x32\x15.tonearm.v1.AddHeader\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0e\n\x06sha256\x18\x03 \x01(\t\"~\n\tAddHeader\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08track_id\x18\x02 \x01(\t\x12&\n\x08metadata\x18\x03 \x01(\x0b\x32\x14.tonearm.v1.Metadata\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x12\n\nsize_bytes\x18\x05 \x01(\x04\"5\n\rRemoveRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08track_id\x18\x02 \x01(\t\"y\n\x13ImportTracksRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12)\n\x06tracks\x18\x02 \x03(\x0b\x32\x19.tonearm.v1.PortableTrack\x12\x12\n\nremove_ids\x18\x03 \x03(\t\x12\x0f\n\x07replace\x18\x04 \x01(\x08\"H\n\x11\x45\x64itTracksRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x1f\n\x05\x65\x64its\x18\x02 \x03(\x0b\x32\x10.tonearm.v1.Edit\"O\n\x04\x45\x64it\x12\x10\n\x08track_id\x18\x01 \x01(\t\x12&\n\x08metadata\x18\x02 \x01(\x0b\x32\x14.tonearm.v1.Metadata\x12\r\n\x05\x63lear\x18\x03 \x03(\t\"O\n\x0eRelabelRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12)\n\x05model\x18\x02 \x01(\x0b\x32\x1a.tonearm.v1.CatalogueModel\"\x1f\n\rGetJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"_\n\x0fListJobsRequest\x12%\n\x06states\x18\x01 \x03(\x0e\x32\x15.tonearm.v1.Job.State\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"J\n\x10ListJobsResponse\x12\x1d\n\x04jobs\x18\x01 \x03(\x0b\x32\x0f.tonearm.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xf9\x03\n\x03Job\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\"\n\x04kind\x18\x02 \x01(\x0e\x32\x14.tonearm.v1.Job.Kind\x12\x10\n\x08track_id\x18\x03 \x01(\t\x12$\n\x05state\x18\x04 \x01(\x0e\x32\x15.tonearm.v1.Job.State\x12$\n\x07\x66\x61ilure\x18\x05 \x01(\x0b\x32\x13.tonearm.v1.Failure\x12\x10\n\x08revision\x18\x06 \x01(\x04\x12\x10\n\x08position\x18\x07 \x01(\x04\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07version\x18\t \x01(\t\x12\x0e\n\x06sha256\x18\n \x01(\t\x12\x12\n\nsize_bytes\x18\x0b \x01(\x04\"m\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0c\n\x08KIND_ADD\x10\x01\x12\x0f\n\x0bKIND_REMOVE\x10\x02\x12\x0f\n\x0bKIND_IMPORT\x10\x03\x12\x10\n\x0cKIND_RELABEL\x10\x04\x12\r\n\tKIND_EDIT\x10\x05\"g\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATE_RECEIVING\x10\x01\x12\x10\n\x0cSTATE_QUEUED\x10\x02\x12\x0e\n\nSTATE_DONE\x10\x03\x12\x10\n\x0cSTATE_FAILED\x10\x04\"*\n\x07\x46\x61ilure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t2\x84\x04\n\x06Ingest\x12\x35\n\x03\x41\x64\x64\x12\x16.tonearm.v1.AddRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x02(\x01\x12\x39\n\x06Remove\x12\x19.tonearm.v1.RemoveRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x02\x12\x45\n\x0cImportTracks\x12\x1f.tonearm.v1.ImportTracksRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x02\x12\x41\n\nEditTracks\x12\x1d.tonearm.v1.EditTracksRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x02\x12;\n\x07Relabel\x12\x1a.tonearm.v1.RelabelRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x02\x12\x39\n\x06GetJob\x12\x19.tonearm.v1.GetJobRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x01\x12:\n\x07WaitJob\x12\x19.tonearm.v1.GetJobRequest\x1a\x0f.tonearm.v1.Job\"\x03\x90\x02\x01\x12J\n\x08ListJobs\x12\x1b.tonearm.v1.ListJobsRequest\x1a\x1c.tonearm.v1.ListJobsResponse\"\x03\x90\x02\x01\x42=\n\ntonearm.v1B\x0bIngestProtoP\x01Z tonearm/gen/tonearm/v1;tonearmv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -57,27 +57,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REMOVEREQUEST']._serialized_start=307
   _globals['_REMOVEREQUEST']._serialized_end=360
   _globals['_IMPORTTRACKSREQUEST']._serialized_start=362
-  _globals['_IMPORTTRACKSREQUEST']._serialized_end=466
-  _globals['_EDITTRACKSREQUEST']._serialized_start=468
-  _globals['_EDITTRACKSREQUEST']._serialized_end=540
-  _globals['_EDIT']._serialized_start=542
-  _globals['_EDIT']._serialized_end=621
-  _globals['_RELABELREQUEST']._serialized_start=623
-  _globals['_RELABELREQUEST']._serialized_end=702
-  _globals['_GETJOBREQUEST']._serialized_start=704
-  _globals['_GETJOBREQUEST']._serialized_end=735
-  _globals['_LISTJOBSREQUEST']._serialized_start=737
-  _globals['_LISTJOBSREQUEST']._serialized_end=832
-  _globals['_LISTJOBSRESPONSE']._serialized_start=834
-  _globals['_LISTJOBSRESPONSE']._serialized_end=908
-  _globals['_JOB']._serialized_start=911
-  _globals['_JOB']._serialized_end=1416
-  _globals['_JOB_KIND']._serialized_start=1202
-  _globals['_JOB_KIND']._serialized_end=1311
-  _globals['_JOB_STATE']._serialized_start=1313
-  _globals['_JOB_STATE']._serialized_end=1416
-  _globals['_FAILURE']._serialized_start=1418
-  _globals['_FAILURE']._serialized_end=1460
-  _globals['_INGEST']._serialized_start=1463
-  _globals['_INGEST']._serialized_end=1979
+  _globals['_IMPORTTRACKSREQUEST']._serialized_end=483
+  _globals['_EDITTRACKSREQUEST']._serialized_start=485
+  _globals['_EDITTRACKSREQUEST']._serialized_end=557
+  _globals['_EDIT']._serialized_start=559
+  _globals['_EDIT']._serialized_end=638
+  _globals['_RELABELREQUEST']._serialized_start=640
+  _globals['_RELABELREQUEST']._serialized_end=719
+  _globals['_GETJOBREQUEST']._serialized_start=721
+  _globals['_GETJOBREQUEST']._serialized_end=752
+  _globals['_LISTJOBSREQUEST']._serialized_start=754
+  _globals['_LISTJOBSREQUEST']._serialized_end=849
+  _globals['_LISTJOBSRESPONSE']._serialized_start=851
+  _globals['_LISTJOBSRESPONSE']._serialized_end=925
+  _globals['_JOB']._serialized_start=928
+  _globals['_JOB']._serialized_end=1433
+  _globals['_JOB_KIND']._serialized_start=1219
+  _globals['_JOB_KIND']._serialized_end=1328
+  _globals['_JOB_STATE']._serialized_start=1330
+  _globals['_JOB_STATE']._serialized_end=1433
+  _globals['_FAILURE']._serialized_start=1435
+  _globals['_FAILURE']._serialized_end=1477
+  _globals['_INGEST']._serialized_start=1480
+  _globals['_INGEST']._serialized_end=1996
 # @@protoc_insertion_point(module_scope)

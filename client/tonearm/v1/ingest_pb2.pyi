@@ -123,8 +123,13 @@ class ImportTracksRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     TRACKS_FIELD_NUMBER: _builtins.int
     REMOVE_IDS_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """As in AddHeader."""
+    replace: _builtins.bool
+    """Also forget whatever the user gave earlier under these tracks' ids. By default it stays,
+    wherever the track gives nothing in its place.
+    """
     @_builtins.property
     def tracks(self) -> _containers.RepeatedCompositeFieldContainer[_track_pb2.PortableTrack]:
         """As many as fit in a message of 4 MiB; 200 is a good number."""
@@ -141,10 +146,11 @@ class ImportTracksRequest(_message.Message):
         request_id: _builtins.str = ...,
         tracks: _abc.Iterable[_track_pb2.PortableTrack] | None = ...,
         remove_ids: _abc.Iterable[_builtins.str] | None = ...,
+        replace: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["remove_ids", b"remove_ids", "request_id", b"request_id", "tracks", b"tracks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["remove_ids", b"remove_ids", "replace", b"replace", "request_id", b"request_id", "tracks", b"tracks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,11 +3,12 @@
 import os
 import shlex
 from collections.abc import Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from pathlib import Path
 
 from tonearm import AsyncClient, NotFoundError, TonearmError
 from tonearm.concurrency import EventLoop
+from tonearm.errors import unknown_track
 from tonearm.locations import is_url
 from tonearm.playlists import HEADER, m3u_entry
 from tonearm.results import JobState
@@ -70,8 +71,7 @@ async def remove_tracks(client: AsyncClient, report: Report, names: Sequence[str
     arriving = {job.track_id async for job in client.jobs(states=["receiving", "queued"])}
 
     async def remove(name: str) -> str:
-        candidates = (as_text(name), track_id_for(name))
-        track_id = next((one for one in candidates if one in arriving), None)
+        track_id = next((one for one in ids_meant(name) if one in arriving), None)
         return (await client.remove(track_id or await known_id(client, name))).track_id
 
     async with aclosing(EventLoop().each_in_order(names, remove, _PARALLEL)) as results:
@@ -111,11 +111,12 @@ async def relabel_catalogue(client: AsyncClient, report: Report, model: str | Pa
     report.note(f"The catalogue, and all that is added to it, now has the genres of {name}.")
 
 
-async def known_id(client: AsyncClient, name: str) -> str:
+def ids_meant(name: str) -> tuple[str, str]:
     """A name is an id, or else the relative path of a file that was added."""
-    try:
-        return (await client.track(as_text(name))).track_id
-    except NotFoundError:
-        with suppress(NotFoundError):
-            return (await client.track(track_id_for(name))).track_id
-        raise
+    return as_text(name), track_id_for(name)
+
+
+async def known_id(client: AsyncClient, name: str) -> str:
+    if not (tracks := await client.get_tracks(ids_meant(name))):
+        raise unknown_track(as_text(name))
+    return next(iter(tracks))

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tonearm import Edit, InvalidRequestError
+from tonearm.edits import FIELDS
 from tonearm_server.cli import spreadsheet, track_table
 from tonearm_server.cli.report import Report
 from tonearm_server.cli.tables import Row, read_table
 
-_FIELDS = ("artist", "title", "album", "genre")
 _COLUMNS = {
     **{name: track_table.COLUMNS[name] for name in ("track_id", "location")},
-    **{name: (name,) for name in (*_FIELDS, "labels")},
+    **{name: (name,) for name in (*FIELDS, "labels")},
 }
 _MEASURED = {"verdict", "confidence", "duration_seconds", "tags"}  # of `tracks --csv`
+_LISTED = {"track_id", "genre", "labels"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class EditRow:
     candidate_ids: tuple[str, ...]  # the first that is in the catalogue is meant
     edit: Edit
     is_listing: bool = False  # its cells began as the catalogue's, so only changed ones count
+    lists_all_labels: bool = False
 
 
 def read_edit_table(table: Path, report: Report) -> list[EditRow]:
@@ -41,16 +43,23 @@ def read_edit_table(table: Path, report: Report) -> list[EditRow]:
 def _edit_row(row: Row, table: Path) -> EditRow:
     if row.problem:
         raise ValueError(row.problem)
-    is_listing = {"verdict", "confidence"} <= {heading.casefold() for heading in row.others}
+    headings = {heading.casefold() for heading, _ in row.others}
+    is_listing = not headings.isdisjoint(_MEASURED - {"tags"}) or row.columns >= _LISTED
     cells = {name: spreadsheet.as_typed(cell) for name, cell in row.cells.items()}
     labels = _labels(cells["labels"]) if "labels" in cells else {}
-    for heading, cell in row.others.items():
+    columns: dict[str, str] = {}
+    for heading, cell in row.others:
         if cell and not (is_listing and heading.casefold() in _MEASURED):
-            labels[re.sub(r"(?i)^label\s*[:.]\s*", "", heading)] = cell
+            if not (key := re.sub(r"(?i)^label\s*[:.]\s*", "", heading)):
+                raise ValueError(f"has {cell[:40]!r} in a column with no heading. Give it one.")
+            if columns.setdefault(key, cell) != cell:
+                raise ValueError(f"has two values for {key}. Remove or rename one column.")
     name = cells.get("track_id") or cells["location"]
-    fields = {field: cells.get(field) for field in _FIELDS}
-    edit = Edit(name, **fields, labels=labels)  # type: ignore[arg-type]
-    return EditRow((name, track_table.track_id_at(name, table)), edit, is_listing)
+    fields = {field: cells.get(field) for field in FIELDS}
+    edit = Edit(name, **fields, labels=labels | columns)  # type: ignore[arg-type]
+    return EditRow(
+        (name, track_table.track_id_at(name, table)), edit, is_listing, "labels" in cells
+    )
 
 
 def _labels(cell: str) -> dict[str, str]:

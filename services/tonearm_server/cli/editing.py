@@ -8,19 +8,20 @@ from typing import Any
 
 from tonearm import AsyncClient, Edit, InvalidRequestError, TonearmError, Track
 from tonearm.concurrency import EventLoop
+from tonearm.edits import FIELDS
 from tonearm.errors import unknown_track
-from tonearm.sources import as_text, track_id_for
+from tonearm_server.cli.browsing import ids_meant
 from tonearm_server.cli.edit_table import EditRow, read_edit_table
 from tonearm_server.cli.report import Report
+from tonearm_server.names import folded
 
 _BATCH_COUNT = 500
-_FIELDS = ("artist", "title", "album", "genre")
 
 
 async def edit_named(
     client: AsyncClient, report: Report, names: Sequence[str], fields: dict[str, Any]
 ) -> None:
-    rows = [EditRow((as_text(one), track_id_for(one)), Edit(one, **fields)) for one in names]
+    rows = [EditRow(ids_meant(one), Edit(one, **fields)) for one in names]
     await _edit(client, report, rows)
 
 
@@ -43,7 +44,12 @@ async def _edit(client: AsyncClient, report: Report, rows: Sequence[EditRow]) ->
                 report.failure(unknown_track(row.candidate_ids[0]), track_id=row.candidate_ids[0])
                 continue
             edit = replace(row.edit, track_id=track.track_id)
-            edit = _changes_only(edit, track) if row.is_listing else edit
+            if row.is_listing:
+                if row.lists_all_labels:
+                    kept = set(map(folded, edit.labels))
+                    dropped = {key: None for key in track.labels if folded(key) not in kept}
+                    edit = replace(edit, labels={**dropped, **edit.labels})
+                edit = _changes_only(edit, track)
             if not (both := _joined(edits.get(track.track_id, edit), edit)):
                 disputed.add(track.track_id)
             edits[track.track_id] = both or edit
@@ -81,9 +87,7 @@ async def _store(client: AsyncClient, report: Report, edits: Sequence[Edit]) -> 
 
 def _changes_only(edit: Edit, track: Track) -> Edit:
     same: dict[str, Any] = {
-        name: None
-        for name in _FIELDS
-        if getattr(edit, name) == (getattr(track, name) or "").strip()
+        name: None for name in FIELDS if getattr(edit, name) == (getattr(track, name) or "").strip()
     }
     labels = {key: value for key, value in edit.labels.items() if track.labels.get(key) != value}
     return replace(edit, **same, labels=labels)
@@ -92,7 +96,7 @@ def _changes_only(edit: Edit, track: Track) -> Edit:
 def _joined(first: Edit, second: Edit) -> Edit | None:
     """None if they disagree."""
     fields = [
-        {name: text for name in _FIELDS if (text := getattr(edit, name)) is not None}
+        {name: text for name in FIELDS if (text := getattr(edit, name)) is not None}
         for edit in (first, second)
     ]
     labels = [dict(first.labels), dict(second.labels)]

@@ -10,7 +10,7 @@ from tonearm import AsyncClient, Match, NotFoundError, TonearmError
 from tonearm.concurrency import EventLoop
 from tonearm.playlists import HEADER, m3u_entry
 from tonearm.results import Track
-from tonearm.searches import Seed
+from tonearm.searches import Filters, Seed
 from tonearm_server.cli.browsing import known_id
 from tonearm_server.cli.report import Report, genre_cells, name_cells
 
@@ -45,9 +45,9 @@ async def list_similar(
             for match in matches:
                 _show_match(report, match, as_m3u, seed=seed)
             if not matches and not report.has_failures:
-                report.note(
-                    f"{seed}: No other track qualifies. Copies of a seed need --allow-copies."
-                )
+                is_filtered = any(map(options.get, Filters.__annotations__))
+                hint = "Check the filters." if is_filtered else "Copies need --allow-copies."
+                report.note(f"{seed}: No other track qualifies. {hint}")
 
 
 async def list_playlist(

@@ -23,7 +23,8 @@ _MAX_ROWS_ABOVE_HEADER = 50
 class Row:
     line_number: int
     cells: dict[str, str]  # by column, without the empty ones
-    others: dict[str, str]  # by heading, for the columns that were not asked for
+    columns: set[str]  # that the table has, of those asked for
+    others: list[tuple[str, str]]  # the heading and cell of each other column
     problem: str = ""
 
 
@@ -47,6 +48,7 @@ def read_table(
                 raise SetupError(f"{file} has two columns for {name}. Remove or rename one.")
         rows = _rows(text, separator, strict=True)
         headings = [cell.strip() for cell in next(islice(rows, header_index, None))]
+        columns_found = set(header) - {""}
         for cells in rows:
             cells = [cell.strip() for cell in cells]
             named = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
@@ -59,8 +61,8 @@ def read_table(
                 problem = next((f"has no {name}." for name in lacking), "")
             if any(cells) and _header(cells, names) != header:
                 columned = zip(header, headings, cells, strict=False)
-                others = {title: cell for name, title, cell in columned if title and not name}
-                yield Row(rows.line_num, named, others, problem)
+                others = [(title, cell) for name, title, cell in columned if not name]
+                yield Row(rows.line_num, named, columns_found, others, problem)
     except csv.Error as error:
         raise SetupError(
             f"{file} is not a valid table ({error}). Check its quotation marks."

@@ -68,7 +68,7 @@ async def import_catalogue(client: AsyncClient, report: Report, file: Path) -> N
                 ) from error
             batch_bytes += len(line)
             if batch_bytes > _BATCH_BYTES or number == count:
-                await client.import_tracks(batch)
+                await client.import_tracks(batch, replace=True)
                 batch, batch_bytes = [], 0
             advance()
     if model:

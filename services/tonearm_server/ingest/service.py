@@ -87,6 +87,8 @@ class IngestService(ingest_pb2_grpc.IngestServicer):
             for track in request.tracks:
                 validation.check_portable(track)
                 facts += track_facts(track.track_id, track.metadata, track.analysis)
+                if request.replace:  # it voids only earlier revisions, so the track never vanishes
+                    facts.append(Fact(track_id=track.track_id, removal=True))
             for track_id in request.remove_ids:
                 validation.check_track_id(track_id)
             if {track.track_id for track in request.tracks} & set(request.remove_ids):

@@ -1,8 +1,10 @@
 """Checks on what callers send, so that no record in the relay can stall its readers."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from tonearm.edits import FIELDS
 from tonearm.v1.ingest_pb2 import Edit
 from tonearm.v1.track_pb2 import CatalogueModel, Metadata, PortableTrack
 from tonearm_server.faults import Fault, Reason, SetupError
@@ -10,7 +12,6 @@ from tonearm_server.gaussian.stored import check_analysis
 from tonearm_server.models.labeller import Labeller
 from tonearm_server.models.manifest import ENCODER, head_folders, read_manifest
 from tonearm_server.names import folded
-from tonearm_server.relay.records import TEXT_FIELDS
 
 MAX_REQUEST_ID_CHARACTERS = 128
 MAX_TRACK_ID_CHARACTERS = 4096
@@ -40,11 +41,15 @@ def check_track_id(track_id: str) -> None:
     check_text("track id", track_id, MAX_TRACK_ID_CHARACTERS)
 
 
-def check_metadata(metadata: Metadata) -> None:
-    for name in TEXT_FIELDS:
+def check_metadata(metadata: Metadata, max_label_count: float = _MAX_LABEL_COUNT) -> None:
+    for name in FIELDS:
         check_text(name, getattr(metadata, name))
-    if len(metadata.labels) > _MAX_LABEL_COUNT:
-        raise Fault(Reason.INVALID_REQUEST, f"Give a track at most {_MAX_LABEL_COUNT} labels.")
+    if len(metadata.labels) > max_label_count:
+        raise Fault(
+            Reason.INVALID_REQUEST, f"Give a track at most {max_label_count} labels a call."
+        )
+    if metadata.genre.isspace():
+        raise Fault(Reason.INVALID_REQUEST, "The genre is blank. Name one, or clear it.")
     for key, value in metadata.labels.items():
         check_text("label's key", key, _MAX_KEY_CHARACTERS)
         check_text(f"label {key!r}", value)
@@ -60,18 +65,18 @@ def check_edits(edits: Sequence[Edit]) -> None:
     for edit in edits:
         check_track_id(edit.track_id)
         check_metadata(edit.metadata)
-        unset = [name for name in TEXT_FIELDS if not edit.metadata.HasField(name)]
+        unset = [name for name in FIELDS if not edit.metadata.HasField(name)]
         if wrong := set(edit.clear).difference(unset):
             raise Fault(
                 Reason.INVALID_REQUEST,
-                f"Cannot clear {min(wrong)[:100]!r}. Name one of {', '.join(TEXT_FIELDS)} "
+                f"Cannot clear {min(wrong)[:100]!r}. Name one of {', '.join(FIELDS)} "
                 "that the edit does not set.",
             )
 
 
 def check_portable(track: PortableTrack) -> None:
     check_track_id(track.track_id)
-    check_metadata(track.metadata)
+    check_metadata(track.metadata, math.inf)  # several edits may have added up to more
     try:
         if track.analysis.ByteSize() > _MAX_ANALYSIS_BYTES:
             raise ValueError("it is too large")

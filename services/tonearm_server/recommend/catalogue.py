@@ -65,6 +65,8 @@ class Catalogue:
 
     def check(self) -> None:
         """Bring the index and what is in memory into line with the database, if they may not be."""
+        if self.index.regrow_if_cut():
+            self._is_checked = False
         if self._is_checked:
             return
         self.terms.forget_masks()
@@ -93,9 +95,9 @@ class Catalogue:
                     continue
                 is_analysis = fact.HasField("analysis")
                 changed[fact.track_id] = is_analysis or changed.get(fact.track_id, False)
-                if is_analysis or fact.removal:
+                if is_analysis:
                     with about_job(fact.job_id):
-                        logger.info("%s %r", "Indexed" if is_analysis else "Removed", fact.track_id)
+                        logger.info("Indexed %r", fact.track_id)
             self._derive(changed)
 
     def refile_some(self) -> bool:
@@ -177,6 +179,7 @@ class Catalogue:
                 self.terms.refile(slot, former_terms, set())
                 self.slots.drop(slot)
                 self.index.drop(slot)
+                logger.info("Removed %r", track_id)
         if new := {slot: stored.analysis for slot, stored, _, is_new in present if is_new}:
             self.index.put(list(new), self.ranker.rows(list(new.values())))
             self.finder.note(np.array(list(new)))

@@ -4,6 +4,7 @@ The file is a cache that is never flushed. The catalogue keeps each row's checks
 any row that a crash, a damaged disk or a new model has made wrong is computed again.
 """
 
+import os
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -44,6 +45,12 @@ class Index:
         self.checksums[slots] = checksums
         self._free = np.flatnonzero(~self.is_used)[::-1].tolist()
         return np.extract(self._checksums(self.rows[:row_count])[slots] != checksums, slots)
+
+    def regrow_if_cut(self) -> bool:
+        """Reading past the end of a mapped file would kill the process."""
+        if is_cut := os.fstat(self._file.fileno()).st_size < self.rows.nbytes:
+            self._file.truncate(self.rows.nbytes)
+        return is_cut
 
     def take_slot(self) -> int:
         if not self._free:

@@ -1,6 +1,7 @@
 """Finds the rows nearest to a query: exactly among few, and through a shortlist among many."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ EXACT_COUNT = 20_000
 _FAR_SHORTLIST_COUNT = 2000
 _SHORTLIST_FACTOR = 6
 _CHUNK_COUNT = 2048
+_PROBE_COUNT = 200
 _ROUNDING_MARGIN = 1e-2
 
 
@@ -71,10 +73,16 @@ class Finder:
         float64 and rounded, so that replicas agree.
         """
         slots = self._candidates(query, allowed, stale, count)
+        if len(slots) > _CHUNK_COUNT + count and len(query.avoided):
+            # Avoiding only ever adds to a score, so most tracks are out without it.
+            floors = self._scan(replace(query, avoided=query.avoided[:0]), slots)
+            leaders = np.sort(
+                slots[np.argpartition(floors, count + _PROBE_COUNT)[: count + _PROBE_COUNT]]
+            )
+            slots = slots[floors <= _limit(self._scan(query, leaders), count)]
         if len(slots) > count:
             scores = self._scan(query, slots)
-            limit = np.partition(scores, count - 1)[count - 1]
-            slots = slots[scores <= limit + _ROUNDING_MARGIN * (1 + abs(limit) / 100)]
+            slots = slots[scores <= _limit(scores, count)]
         scores = self._scan(query, slots, np.float64).round(9)
         kept = scores <= np.sort(scores)[:count].max(initial=-np.inf)
         return dict(zip(slots[kept].tolist(), scores[kept].tolist(), strict=True))
@@ -116,3 +124,9 @@ class Finder:
             else:
                 scores.append(query.scores(self._index.rows[chunk].astype(dtype, copy=False)))
         return np.concatenate(scores)
+
+
+def _limit(scores: Array, count: int) -> float:
+    """The score of the last place, with room for rounding."""
+    last = float(np.partition(scores, count - 1)[count - 1])
+    return last + _ROUNDING_MARGIN * (1 + abs(last) / 100)

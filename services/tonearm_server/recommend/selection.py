@@ -53,14 +53,15 @@ class Selection:
         catalogue = self._catalogue
         taken: list[tuple[float, Entry]] = []
         round_count = count + _BLOCK_COUNT
+        unseen = self._allowed.copy()
         while len(taken) < count:
-            allowed = self._allowed
             if full := [artist for artist, held in self._artists.items() if held >= cap > 0]:
-                allowed = allowed & ~catalogue.terms.by_artists(full)
-            if not (scores := catalogue.finder.nearest(query, allowed, self._stale, round_count)):
+                unseen &= ~catalogue.terms.by_artists(full)
+            if not (scores := catalogue.finder.nearest(query, unseen, self._stale, round_count)):
                 break
             for entry in islice(self._admitted(scores, cap), count - len(taken)):
                 taken.append((scores[entry.slot], entry))
+            unseen[list(scores)] = False
             round_count = min(4 * round_count, _MAX_ROUND_COUNT)
         return taken
 

@@ -9,7 +9,6 @@ import math
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import faiss
 import numpy as np
@@ -55,7 +54,7 @@ class Shortlist:
     def load(cls, ranker: Ranker, file: Path) -> "Shortlist | None":
         """None for a file that is missing, damaged (the archive has checksums) or outdated."""
         with (
-            suppress(OSError, ValueError, KeyError, EOFError, BadZipFile, RuntimeError),
+            suppress(Exception),  # damage shows as any of half a dozen kinds
             np.load(file, allow_pickle=False) as stored,
         ):
             if stored["version"] == ranker.version:

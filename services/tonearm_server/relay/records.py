@@ -3,16 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Final
 
+from tonearm.edits import FIELDS
 from tonearm.v1.ingest_pb2 import Failure
 from tonearm.v1.relay_pb2 import Fact, JobEvent
 from tonearm.v1.track_pb2 import Analysis, Metadata
 from tonearm_server.faults import Fault
 from tonearm_server.names import folded
 from tonearm_server.relay.interface import Entry, Relay
-
-TEXT_FIELDS: Final = ("artist", "title", "album", "genre")
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def subject_of(fact: Fact) -> str:
 
 
 def given_facts(track_id: str, metadata: Metadata) -> list[Fact]:
-    texts = {name: getattr(metadata, name) for name in TEXT_FIELDS if metadata.HasField(name)}
+    texts = {name: getattr(metadata, name) for name in FIELDS if metadata.HasField(name)}
     labels = [Fact.Label(key=key, value=value) for key, value in metadata.labels.items()]
     return [
         *(Fact(track_id=track_id, **{name: text}) for name, text in texts.items()),
@@ -51,7 +49,7 @@ def give(fact: Fact, metadata: Metadata) -> None:
     kind = fact.WhichOneof("subject")
     if kind == "label" and fact.label.value:
         metadata.labels[fact.label.key] = fact.label.value
-    elif kind in TEXT_FIELDS and (kind != "genre" or fact.genre):
+    elif kind in FIELDS and (kind != "genre" or fact.genre):
         setattr(metadata, kind, getattr(fact, kind))
 
 

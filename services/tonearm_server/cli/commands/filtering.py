@@ -27,17 +27,17 @@ def filter_options(command: Command) -> Command:
 
 def take_filters(options: dict[str, Any]) -> dict[str, Any]:
     """Remove the filters from a command's options, and return them as the SDK takes them."""
-    from tonearm.sources import as_text, track_id_for
+    from tonearm.sources import as_text
+    from tonearm_server.cli.browsing import ids_meant
 
     if (
         sum(click.get_current_context().params.get(one, 0) for one in ("json", "as_m3u", "as_csv"))
         > 1
     ):
         raise click.UsageError("Choose one format to print.")
-    paths = list(map(track_id_for, options["exclude_ids"]))
+    excluded = [one for name in options["exclude_ids"] for one in ids_meant(name)]
     filters: dict[str, Any] = {name: list(map(as_text, options.pop(name))) for name in _FILTERS}
-    filters["exclude_ids"] += paths
-    return filters | {"labels": parse_labels(filters["labels"])}
+    return filters | {"exclude_ids": excluded, "labels": parse_labels(filters["labels"])}
 
 
 def parse_labels(pairs: Sequence[str]) -> dict[str, str]:

@@ -18,6 +18,8 @@ from tonearm_server.cli.commands.filtering import (
     take_filters,
 )
 
+_FIELDS = ("artist", "title", "album", "genre")  # the SDK's, which `--help` must not import
+
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=ANY_PATH)
@@ -101,7 +103,7 @@ def tracks(as_csv: bool, as_m3u: bool, **options: Any) -> None:
 @click.option(
     "--clear",
     multiple=True,
-    type=click.Choice(["artist", "title", "album", "genre"]),
+    type=click.Choice(_FIELDS),
     help="Go back to the file's tag, or to the model's genre. Repeatable.",
 )
 @targeted
@@ -110,7 +112,7 @@ def edit(ids: list[str], table: Path | None, label: list[str], **options: Any) -
     from tonearm.sources import as_text
     from tonearm_server.cli.editing import edit_from_table, edit_named
 
-    texts = {name: options.pop(name) for name in ("artist", "title", "album", "genre")}
+    texts = {name: options.pop(name) for name in _FIELDS}
     fields: dict[str, Any] = {name: as_text(one) for name, one in texts.items() if one is not None}
     lists = {"labels": parse_labels(list(map(as_text, label))), "clear": options.pop("clear")}
     fields |= {name: given for name, given in lists.items() if given}
