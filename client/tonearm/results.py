@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from operator import itemgetter
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from tonearm.v1 import classify_pb2, ingest_pb2, recommend_pb2, track_pb2
 
@@ -100,38 +99,16 @@ class Model:
 
 
 def read_classification(message: track_pb2.Classification) -> Classification:
-    return Classification(
-        verdict=cast(Verdict, _short_name(track_pb2.Verdict.Name(message.verdict))),
-        genre=message.genre or None,
-        confidence=round(message.confidence, 6),
-        genres=_ranked(message.genres),
-        tags=_ranked(message.tags),
-        model=message.model,
-        model_version=message.model_version,
-        duration_seconds=round(message.duration_seconds, 3),
-        damaged=message.damaged,
-    )
+    return Classification(**_classification_fields(message))
 
 
 def read_track(message: track_pb2.Track) -> Track:
-    return Track(
-        **vars(read_classification(message.classification)),
-        track_id=message.track_id,
-        artist=message.metadata.artist,
-        title=message.metadata.title,
-        album=message.metadata.album,
-        labels=dict(sorted(message.metadata.labels.items())),
-        corrected=bool(message.metadata.genre),
-        sha256=message.sha256,
-        size_bytes=message.size_bytes,
-        version=message.version,
-        stale=message.stale,
-    )
+    return Track(**_track_fields(message))
 
 
 def read_match(message: recommend_pb2.Match) -> Match:
     return Match(
-        **vars(read_track(message.track)),
+        **_track_fields(message.track),
         distance=message.distance,
         similarity=message.similarity,
         shared_tags=tuple(message.shared_tags),
@@ -145,7 +122,7 @@ def read_change(message: recommend_pb2.Change) -> Change:
 
 def read_moment(message: classify_pb2.Moment) -> Moment:
     return Moment(
-        **vars(read_classification(message.classification)),
+        **_classification_fields(message.classification),
         start_seconds=round(message.start_seconds, 3),
         end_seconds=round(message.end_seconds, 3),
     )
@@ -170,10 +147,47 @@ def read_model(message: classify_pb2.Model) -> Model:
     )
 
 
+def _classification_fields(message: track_pb2.Classification) -> dict[str, Any]:
+    return {
+        "verdict": _short_name(track_pb2.Verdict.Name(message.verdict)),
+        "genre": message.genre or None,
+        "confidence": _rounded(message.confidence),
+        "genres": _ranked(message.genres),
+        "tags": _ranked(message.tags),
+        "model": message.model,
+        "model_version": message.model_version,
+        "duration_seconds": round(message.duration_seconds, 3),
+        "damaged": message.damaged,
+    }
+
+
+def _track_fields(message: track_pb2.Track) -> dict[str, Any]:
+    metadata = message.metadata
+    return _classification_fields(message.classification) | {
+        "track_id": message.track_id,
+        "artist": metadata.artist,
+        "title": metadata.title,
+        "album": metadata.album,
+        "labels": {key: metadata.labels[key] for key in sorted(metadata.labels)},
+        "corrected": bool(metadata.genre),
+        "sha256": message.sha256,
+        "size_bytes": message.size_bytes,
+        "version": message.version,
+        "stale": message.stale,
+    }
+
+
 def _short_name(enum_name: str) -> str:
     return enum_name.partition("_")[2].lower()
 
 
 def _ranked(probabilities: Mapping[str, float]) -> dict[str, float]:
-    ordered = sorted(probabilities.items(), key=itemgetter(1, 0), reverse=True)
-    return {name: round(probability, 6) for name, probability in ordered}
+    ordered = sorted(
+        zip(map(probabilities.__getitem__, names := list(probabilities)), names, strict=True)
+    )
+    return {name: _rounded(probability) for probability, name in reversed(ordered)}
+
+
+def _rounded(probability: float) -> float:
+    """To six places, several times as fast as `round`. A track has sixty of them."""
+    return (probability * 1e6 + 0.5) // 1 / 1e6

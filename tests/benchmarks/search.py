@@ -32,6 +32,7 @@ from tonearm.v1.relay_pb2 import Fact
 from tonearm.v1.track_pb2 import PortableTrack
 from tonearm_server.models.analyser import Analyser
 from tonearm_server.recommend.catalogue import FORMAT_VERSION
+from tonearm_server.recommend.shortlist import Shortlist
 
 BATCH_COUNT = 1000
 MUSLY_COUNT = 100_000
@@ -127,14 +128,26 @@ def evict(folder):
             os.posix_fadvise(opened_file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def read_through(folder):
+    """Into the system's cache, where a server that has been up for a while has its files."""
+    for file in folder.glob("*.*"):
+        with file.open("rb") as opened_file:
+            while opened_file.read(1 << 20):
+                pass
+
+
+def default_query_times(client, track_count, seed):
+    numbers = np.random.default_rng(seed).integers(track_count, size=2000).tolist()
+    return [timed(client.similar, track_id(number))[1] for number in numbers]
+
+
 def musly_milliseconds(track_count):
     with peer("musly_search", "pymusly") as search:
         return search(paths=CLIPS[::80], scan_count=MUSLY_COUNT) * 1000 * track_count / MUSLY_COUNT
 
 
 def measure_queries(client, track_count, answered):
-    seeds = map(track_id, np.random.default_rng(2).integers(track_count, size=3000).tolist())
-    times = [timed(client.similar, seed)[1] for seed in seeds]
+    times = default_query_times(client, track_count, 2)
     show("Default query: median, 99th percentile", spread(times), "5 ms, 20 ms")
     musly = musly_milliseconds(track_count)
     show(f"Against Musly's scan ({musly:,.0f} ms)", f"{musly / np.median(times):.0f} times", "100")
@@ -154,9 +167,10 @@ def measure_queries(client, track_count, answered):
         show(name, f"{np.median([timed(call)[1] for _ in range(3)]):.0f} ms")
 
 
-def querying_during(client, work):
+def querying_during(server, work):
+    """Through a client of their own, as one that has made a change waits to see it."""
     times = []
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as pool, tonearm.Client(server.address) as client:
         working = pool.submit(work)
         while not working.done():
             times.append(timed(client.similar, track_id(len(times) % BATCH_COUNT))[1])
@@ -164,7 +178,7 @@ def querying_during(client, work):
     return f"{spread(times)}, {max(times):.0f} ms"
 
 
-def measure_changes(client, songs):
+def measure_changes(server, client, songs):
     analyses = mixed_analyses(3000, 10**9, songs)
     tracks = [PortableTrack(track_id=f"new {n}", analysis=one) for n, one in enumerate(analyses)]
 
@@ -183,7 +197,7 @@ def measure_changes(client, songs):
     times = [timed(add_and_find, track)[1] for track in tracks[:100]]
     show("Store one analysis and find it: median, 99th percentile", spread(times))
     show(
-        "Queries beside bulk changes: median, 99th, worst", querying_during(client, add_and_remove)
+        "Queries beside bulk changes: median, 99th, worst", querying_during(server, add_and_remove)
     )
 
 
@@ -193,16 +207,21 @@ def unmapped_gigabytes(server):
 
 
 def measure_rebuild(folder):
-    (shortlist := folder / "shortlist.npz").unlink()
-    with serving(folder, "with no shortlist") as (server, client):
+    """From a shortlist that was saved when the catalogue was a quarter smaller."""
+    with opened(folder=folder) as catalogue:
+        index, shortlist = catalogue.index, folder / "shortlist.npz"
+        earlier = np.flatnonzero(index.is_used)[: len(index) * 3 // 4]
+        Shortlist.build(RANKER, index.rows, earlier, index.checksums).save(shortlist)
+    saved = shortlist.stat().st_mtime
+    with serving(folder, "with a shortlist that is due") as (server, _):
         sizes = []
 
         def is_built():
             sizes.append(unmapped_gigabytes(server))
-            return shortlist.exists()
+            return shortlist.stat().st_mtime > saved
 
         waiting = partial(eventually, is_built, 600)
-        times, milliseconds = timed(querying_during, client, waiting)
+        times, milliseconds = timed(querying_during, server, waiting)
         show(f"Queries in the {milliseconds / 1000:.0f} s of its rebuilding", times)
         show("...peak memory that is not a mapped file", f"{max(sizes):.2f} GB", "1.5 GB")
 
@@ -235,11 +254,14 @@ def main():
             for name, target, searches in cases(options.tracks)
         ]
     evict(folder)
-    with serving(folder, "files not in memory"):
-        pass
+    with serving(folder, "files not in memory") as (_, client):
+        show(
+            "...and the queries that follow", spread(default_query_times(client, options.tracks, 3))
+        )
+    read_through(folder)
     with serving(folder, "after a kill") as (server, client):
         measure_queries(client, options.tracks, answered)
-        measure_changes(client, real_songs(options.work))
+        measure_changes(server, client, real_songs(options.work))
         show("Memory that is not a mapped file", f"{unmapped_gigabytes(server):.2f} GB", "1.5 GB")
     if (folder / "shortlist.npz").exists():
         measure_rebuild(folder)

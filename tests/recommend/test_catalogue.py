@@ -56,7 +56,9 @@ def contents(catalogue, **wanted):
             one.metadata.artist,
             "".join(one.metadata.labels.values()),
         )
-        for one in catalogue.listing(ListTracksRequest(filter=Filter(**wanted)))
+        for one in map(
+            catalogue.facts.track, catalogue.listing(ListTracksRequest(filter=Filter(**wanted)))
+        )
     }
 
 

@@ -51,6 +51,15 @@ def test_the_shortlist_finds_what_a_scan_does_with_the_same_scores(
     assert np.mean(shares) >= 0.97
 
 
+def test_the_count_is_filled_when_all_the_nearest_have_been_removed(exact):
+    gone = names(nearest(exact, "m1", count=400, allow_copies=True))
+    with opened(FACTS, exact_count=100) as catalogue:
+        catalogue.finder.adopt(catalogue.finder.rebuilding()())
+        apply(catalogue, [Fact(track_id=one, revision=2, removal=True) for one in gone])
+        wanted = nearest(exact, "m1", filter=Filter(exclude_ids=gone))
+        assert len(set(nearest(catalogue, "m1")) & set(wanted)) >= 9
+
+
 def test_a_narrow_filter_is_searched_exactly(exact, large):
     narrow = Filter(exclude_ids=[f"m{n}" for n in range(3000) if n % 100])
     assert nearest(large, "m1", filter=narrow) == nearest(exact, "m1", filter=narrow)

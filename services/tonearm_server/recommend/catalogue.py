@@ -10,7 +10,7 @@ import numpy as np
 
 from tonearm.v1.recommend_pb2 import Filter, ListTracksRequest, ListVersionsRequest, TrackVersion
 from tonearm.v1.relay_pb2 import Fact
-from tonearm.v1.track_pb2 import VERDICT_GENRE, PortableTrack, Track
+from tonearm.v1.track_pb2 import VERDICT_GENRE, Analysis, Metadata, Track
 from tonearm_server.faults import SetupError
 from tonearm_server.models.labeller import Labeller
 from tonearm_server.models.manifest import SHIPPED
@@ -31,6 +31,7 @@ _REFILING_SCHEMA = """
 CREATE TABLE refiling (model_version TEXT, last_id TEXT); INSERT INTO refiling VALUES ('', NULL)
 """
 _SCHEMAS = (mirror.SCHEMA, facts.SCHEMA, feed.SCHEMA, slots.SCHEMA, terms.SCHEMA, _REFILING_SCHEMA)
+_CACHE_KIB = 64 << 10  # holds the inner pages of a million tracks
 _REPAIR_BATCH = 1000
 _REFILING_BATCH = 50
 
@@ -48,6 +49,7 @@ class Catalogue:
             durable=False,
         )
         connection = self.database.connection
+        connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self.ranker = ranker
         self.index = Index(folder / "index.f32", ranker)
         self.finder = Finder(self.index, ranker, folder / "shortlist.npz", exact_count)
@@ -114,16 +116,18 @@ class Catalogue:
         return True
 
     def passing(self, wanted: Filter) -> Mask:
+        """Do not change the mask: with no filter, it is the index's own."""
+        if not wanted.ByteSize():
+            return self.index.is_used
         allowed = self.terms.passing(wanted)
         if wanted.exclude_ids:
             allowed[self.slots.slots_of(wanted.exclude_ids)] = False
         return allowed
 
-    def listing(self, request: ListTracksRequest) -> Iterator[PortableTrack]:
+    def listing(self, request: ListTracksRequest) -> Iterator[str]:
         allowed = self.passing(request.filter)
-        for _, track_id in self.slots.in_order(request.id_prefix, request.page_token, allowed):
-            if track := self.facts.track(track_id):
-                yield track
+        following = self.slots.in_order(request.id_prefix, request.page_token, allowed)
+        return (track_id for _, track_id in following)
 
     def versions(self, request: ListVersionsRequest) -> Iterator[TrackVersion]:
         """Reads no analysis, so that a rescan of a large library is quick."""
@@ -138,13 +142,13 @@ class Catalogue:
             )
 
     def track(self, track_id: str) -> Track | None:
-        stored = self.facts.track(track_id)
-        return None if stored is None else self.describe(stored)
+        parts = self.facts.parts(track_id)
+        return parts and self.describe(track_id, *parts)
 
-    def describe(self, stored: PortableTrack) -> Track:
-        analysis, labeller = stored.analysis, self._labeller
+    def describe(self, track_id: str, analysis: Analysis, given: Metadata) -> Track:
+        labeller = self._labeller
         track = Track(
-            track_id=stored.track_id,
+            track_id=track_id,
             metadata=analysis.file_tags,
             classification=labeller.relabel(analysis) if labeller else analysis.classification,
             sha256=analysis.sha256,
@@ -152,8 +156,8 @@ class Catalogue:
             version=analysis.version,
             stale=analysis.encoder_id != self.ranker.encoder_version,
         )
-        track.metadata.MergeFrom(stored.metadata)
-        if genre := stored.metadata.genre:
+        track.metadata.MergeFrom(given)
+        if genre := given.genre:
             answer = track.classification
             answer.verdict, answer.genre, answer.confidence = VERDICT_GENRE, genre, 1
         return track
@@ -169,22 +173,23 @@ class Catalogue:
 
     def _derive(self, changed: Mapping[str, bool]) -> None:
         """Update all that follows from some tracks' facts. True marks a new analysis."""
-        present = []
+        present, new = [], {}
         for track_id, is_new in changed.items():
             slot, former_terms = self.slots.filing(track_id)
-            if stored := self.facts.track(track_id):
+            if parts := self.facts.parts(track_id):
                 slot = self.index.take_slot() if slot is None else slot
-                present.append((slot, stored, former_terms, is_new))
+                present.append((slot, self.describe(track_id, *parts), former_terms))
+                if is_new:
+                    new[slot] = parts[0]
             elif slot is not None:
                 self.terms.refile(slot, former_terms, set())
                 self.slots.drop(slot)
                 self.index.drop(slot)
                 logger.info("Removed %r", track_id)
-        if new := {slot: stored.analysis for slot, stored, _, is_new in present if is_new}:
+        if new:
             self.index.put(list(new), self.ranker.rows(list(new.values())))
             self.finder.note(np.array(list(new)))
-        for slot, stored, former_terms, _ in present:
-            track = self.describe(stored)
+        for slot, track, former_terms in present:
             track_terms = terms.terms_of(track)
             self.terms.refile(slot, former_terms, track_terms)
             self.slots.put(slot, int(self.index.checksums[slot]), track, track_terms)

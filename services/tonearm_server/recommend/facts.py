@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from tonearm.v1.relay_pb2 import Fact
-from tonearm.v1.track_pb2 import CatalogueModel, Metadata, PortableTrack
+from tonearm.v1.track_pb2 import Analysis, CatalogueModel, Metadata, PortableTrack
 from tonearm_server.faults import SetupError
 from tonearm_server.relay.records import fact_key, give, subject_of
 
@@ -47,14 +47,19 @@ class Facts:
         return True
 
     def track(self, track_id: str) -> PortableTrack | None:
-        track = PortableTrack(track_id=track_id)
+        parts = self.parts(track_id)
+        return parts and PortableTrack(track_id=track_id, analysis=parts[0], metadata=parts[1])
+
+    def parts(self, track_id: str) -> tuple[Analysis, Metadata] | None:
+        """A track's analysis and what the user gave, without the cost of copying them into one."""
+        analysis, metadata = None, Metadata()
         for (stored,) in self._execute("SELECT fact FROM facts WHERE track_id = ?", (track_id,)):
             fact = Fact.FromString(stored)
             if fact.HasField("analysis"):
-                track.analysis.CopyFrom(fact.analysis)
+                analysis = fact.analysis
             else:
-                give(fact, track.metadata)
-        return track if track.HasField("analysis") else None
+                give(fact, metadata)
+        return None if analysis is None else (analysis, metadata)
 
     def given(self, track_id: str) -> Metadata:
         """What the user gave, without reading the analysis."""

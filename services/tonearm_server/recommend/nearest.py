@@ -1,7 +1,8 @@
 """Finds the rows nearest to a query: exactly among few, and through a shortlist among many."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,9 @@ EXACT_COUNT = 20_000
 
 _FAR_SHORTLIST_COUNT = 2000
 _SHORTLIST_FACTOR = 6
+_FAR_EFFORT = 6
+_NEAR_SCORE = -2.5
+_MIN_LIVE_SHARE = 0.8
 _CHUNK_COUNT = 2048
 _PROBE_COUNT = 200
 _ROUNDING_MARGIN = 1e-2
@@ -65,14 +69,15 @@ class Finder:
         self.open()
 
     def nearest(
-        self, query: Query, allowed: Mask, stale: Mask | None, count: int
+        self, query: Query, allowed: Mask, stale: Mask | None, count: int, without: Set[int]
     ) -> dict[int, float]:
         """Return the `count` nearest allowed slots with their scores, and any that tie.
 
         A scan's float32 rounding differs between processors. The leaders are scored again in
         float64 and rounded, so that replicas agree.
         """
-        slots = self._candidates(query, allowed, stale, count)
+        slots = self._candidates(query, allowed, stale, count + len(without))
+        slots = slots[np.isin(slots, list(without), invert=True)]
         if len(slots) > _CHUNK_COUNT + count and len(query.avoided):
             # Avoiding only ever adds to a score, so most tracks are out without it.
             floors = self._scan(replace(query, avoided=query.avoided[:0]), slots)
@@ -92,26 +97,40 @@ class Finder:
 
     def _candidates(self, query: Query, allowed: Mask, stale: Mask | None, count: int) -> Slots:
         """Sketches stand for the whole blend, so what goes by timbre alone is scanned."""
+        is_whole = allowed is self._index.is_used  # then no pass over every slot is needed
+        allowed_count = len(self._index) if is_whole else np.count_nonzero(allowed)
         if (
             not self.shortlist
             or query.by_timbre
             or not self._ranker.is_fresh(query.seeds).all()
-            or np.count_nonzero(allowed) <= self._exact_count
+            or allowed_count <= self._exact_count
         ):
             return np.flatnonzero(allowed)
-        # Sketches rank near tracks well. Further off, as these searches may reach, they blur.
-        is_filtered = np.count_nonzero(allowed) < len(self._index) / 2
-        reaches_far = is_filtered or len(query.seeds) + len(query.avoided) > 1
-        size = _SHORTLIST_FACTOR * count + (_FAR_SHORTLIST_COUNT if reaches_far else 0)
         sketches = self._ranker.sketches(query.seeds)
-        middle = sketches.mean(axis=0, keepdims=True)
-        found = [self.shortlist.search(middle, size, allowed, effort=4 if reaches_far else 1)]
+        search = partial(self.shortlist.search, sketches.mean(axis=0, keepdims=True))
+        size = _SHORTLIST_FACTOR * count
+        is_simple = (
+            len(query.seeds) + len(query.avoided) == 1 and allowed_count > len(self._index) / 2
+        )
+        found = [search(size, None if is_whole else allowed)[0]] if is_simple else []
+        if not (found and self._suffices(query, found[0], allowed, count)):
+            found = [search(size + _FAR_SHORTLIST_COUNT, allowed, effort=_FAR_EFFORT)]
         if len(sketches) > 1:  # lying very near one seed can outweigh lying far from the others
-            found.append(self.shortlist.search(sketches, size // 8, allowed, effort=0.5))
+            found.append(
+                self.shortlist.search(sketches, size + _FAR_SHORTLIST_COUNT // 16, allowed)
+            )
         if stale is not None:
             found.append(np.flatnonzero(allowed & stale))
         slots = np.unique(np.concatenate(found, axis=None))
-        return slots[slots >= 0]
+        return np.extract((slots >= 0) & allowed[slots], slots)
+
+    def _suffices(self, query: Query, proposed: Slots, allowed: Mask, count: int) -> bool:
+        """Sketches rank near tracks well, and blur further off. Removals can also thin a list."""
+        if proposed[-1] < 0 or len(live := proposed[allowed[proposed]]) < _MIN_LIVE_SHARE * len(
+            proposed
+        ):
+            return False
+        return bool(query.scores(self._index.rows[live[count : count + 1]])[0] < _NEAR_SCORE)
 
     def _scan(self, query: Query, slots: Slots, dtype: type[np.floating] = np.float32) -> Array:
         scores: list[Array] = [np.zeros(0)]

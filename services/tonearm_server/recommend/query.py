@@ -26,12 +26,12 @@ class Query:
         scores: Array = divergences.mean(axis=1) * np.exp(self._penalty(rows))
         return scores
 
-    def distances(self, rows: Rows) -> Array:
-        scores = self.scores(rows.astype(np.float64))
-        return scores if self.by_timbre else 1 - similarity(scores)
-
-    def similarities(self, rows: Rows) -> Array:
-        return similarity(self._closeness(rows.astype(np.float64)))
+    def distances_and_similarities(self, rows: Rows) -> tuple[Array, Array]:
+        precise = rows.astype(np.float64)
+        closeness = self._closeness(precise)
+        if self.by_timbre:
+            return self.scores(precise), similarity(closeness)
+        return 1 - similarity(closeness + self._penalty(precise)), similarity(closeness)
 
     def _closeness(self, rows: Array) -> Array:
         scores = self.ranker.blend(rows[:, None], self.seeds.astype(rows.dtype))

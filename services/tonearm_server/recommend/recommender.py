@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tonearm.v1.recommend_pb2 import RANKING_TIMBRE, Match, Search, Seed
-from tonearm.v1.track_pb2 import PortableTrack
+from tonearm.v1.track_pb2 import Metadata
 from tonearm_server.faults import Fault, Reason
 from tonearm_server.recommend.catalogue import Catalogue
 from tonearm_server.recommend.query import Query
@@ -73,14 +73,13 @@ class Recommender:
         catalogue, points = self._catalogue, []
         for seed in seeds:
             if seed.HasField("analysis"):
-                stored, slot = PortableTrack(analysis=seed.analysis), -1
+                track, slot = catalogue.describe("", seed.analysis, Metadata()), -1
                 (row,) = catalogue.ranker.rows([seed.analysis])
             else:
                 held, _ = catalogue.slots.filing(seed.track_id)
-                if held is None or not (found := catalogue.facts.track(seed.track_id)):
+                if held is None or not (found := catalogue.track(seed.track_id)):
                     raise unknown_track(seed.track_id)
-                stored, slot, row = found, held, catalogue.index.rows[held]
-            track = catalogue.describe(stored)
+                track, slot, row = found, held, catalogue.index.rows[held]
             tags = strongest_tags(track.classification)
             points.append(_Point(Entry.of(track, slot), row, tags))
         return points
@@ -93,7 +92,7 @@ class Recommender:
         self, entries: Sequence[Entry], query: Query, seeds: Sequence[_Point]
     ) -> list[Match]:
         rows = self._catalogue.index.rows[[one.slot for one in entries]]
-        measures = np.round([query.distances(rows), query.similarities(rows)], 9).T.tolist()
+        measures = np.round(query.distances_and_similarities(rows), 9).T.tolist()
         seed_tags = {tag for seed in seeds for tag in seed.tags}
         matches = []
         for entry, (distance, similarity) in zip(entries, measures, strict=True):

@@ -16,7 +16,8 @@ from tonearm_server.recommend.slots import Entry
 
 DEFAULT_MAX_PER_ARTIST = 3
 
-_BLOCK_COUNT = 20
+_SPARE_COUNT = 14
+_BLOCK_COUNT = 24
 _MAX_ROUND_COUNT = 4096
 
 
@@ -28,7 +29,7 @@ class Selection:
     ) -> None:
         self._catalogue = catalogue
         self._allowed = catalogue.passing(search.filter)
-        self._allowed[[entry.slot for entry in known if entry.track_id]] = False
+        self._settled = {entry.slot for entry in known}  # listed, or a copy of one that is
         self._stale = catalogue.terms.stale()
         self._allows_copies = search.allow_copies
         self._cap_gives_way = not search.HasField("max_per_artist")
@@ -52,16 +53,18 @@ class Selection:
     def _take(self, query: Query, count: int, cap: int) -> list[tuple[float, Entry]]:
         catalogue = self._catalogue
         taken: list[tuple[float, Entry]] = []
-        round_count = count + _BLOCK_COUNT
-        unseen = self._allowed.copy()
+        round_count = count + _SPARE_COUNT
+        seen = set(self._settled)
         while len(taken) < count:
+            allowed = self._allowed
             if full := [artist for artist, held in self._artists.items() if held >= cap > 0]:
-                unseen &= ~catalogue.terms.by_artists(full)
-            if not (scores := catalogue.finder.nearest(query, unseen, self._stale, round_count)):
+                allowed = allowed & ~catalogue.terms.by_artists(full)
+            scores = catalogue.finder.nearest(query, allowed, self._stale, round_count, seen)
+            if not scores:
                 break
             for entry in islice(self._admitted(scores, cap), count - len(taken)):
                 taken.append((scores[entry.slot], entry))
-            unseen[list(scores)] = False
+            seen.update(scores)
             round_count = min(4 * round_count, _MAX_ROUND_COUNT)
         return taken
 
@@ -78,7 +81,7 @@ class Selection:
             for number, entry in enumerate(block):
                 if self._artists[entry.artist] >= cap > 0:
                     continue
-                self._allowed[entry.slot] = False
+                self._settled.add(entry.slot)
                 if not is_copy[number]:
                     is_copy |= copies[:, known_count + number]
                     self._known_rows[len(self._known)] = rows[number]

@@ -147,7 +147,7 @@ class RecommendService(recommend_pb2_grpc.RecommendServicer):
     async def ListTracks(self, request: ListTracksRequest, context: Context) -> ListTracksResponse:
         catalogue = self._catalogue
         tracks, token = await self._page(
-            request, lambda: map(catalogue.describe, catalogue.listing(request))
+            request, lambda: filter(None, map(catalogue.track, catalogue.listing(request)))
         )
         return ListTracksResponse(tracks=tracks, next_page_token=token)
 
@@ -166,7 +166,10 @@ class RecommendService(recommend_pb2_grpc.RecommendServicer):
     async def ExportTracks(
         self, request: ListTracksRequest, context: Context
     ) -> ExportTracksResponse:
-        tracks, token = await self._page(request, lambda: self._catalogue.listing(request))
+        catalogue = self._catalogue
+        tracks, token = await self._page(
+            request, lambda: filter(None, map(catalogue.facts.track, catalogue.listing(request)))
+        )
         return ExportTracksResponse(tracks=tracks, next_page_token=token)
 
     async def _answer(self, search: Search, find: Callable[[], list[Match]]) -> SimilarResponse:

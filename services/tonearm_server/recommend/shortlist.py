@@ -22,7 +22,7 @@ _TRAINING_ROWS_PER_LIST = 40
 _TRAINING_ROUNDS = 8
 _CHUNK_COUNT = 16_384
 _DRIFT = 0.25  # the share of entries that may change before the lists are drawn afresh
-_PROBED_SHARE = 0.025
+_PROBED_SHARE = 0.015
 _MIN_PROBES = 16
 
 
@@ -84,18 +84,20 @@ class Shortlist:
             self._lists.add_with_ids(self._ranker.sketches(rows[chunk]), chunk)
             self._held[chunk] = checksums[chunk]
 
-    def search(self, sketches: Rows, count: int, allowed: Mask, *, effort: float = 1.0) -> Slots:
+    def search(
+        self, sketches: Rows, count: int, allowed: Mask | None, *, effort: float = 1.0
+    ) -> Slots:
         """Return shape (sketches, count), padded with -1. A filter makes it look further."""
         faiss.omp_set_num_threads(1)
-        allowed_count = max(1, int(np.count_nonzero(allowed)))
-        bits = np.packbits(allowed, bitorder="little")
-        selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
         list_count = self._lists.nlist
         probes = effort * max(_MIN_PROBES, _PROBED_SHARE * list_count)
-        probes *= self._lists.ntotal / allowed_count
+        options = faiss.SearchParametersIVF()
+        if allowed is not None:
+            bits = np.packbits(allowed, bitorder="little")  # FAISS holds no reference to these two
+            options.sel = selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))  # noqa: F841
+            probes *= self._lists.ntotal / max(1, int(np.count_nonzero(allowed)))
         while True:
-            options = faiss.SearchParametersIVF()
-            options.sel, options.nprobe = selector, min(list_count, math.ceil(probes))
+            options.nprobe = min(list_count, math.ceil(probes))
             found: Slots = self._lists.search(sketches, count, params=options)[1]
             if found[:, -1].min() >= 0 or probes >= list_count:
                 return found

@@ -4,8 +4,8 @@ import json
 import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Set
-from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,7 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 _FEW_SHARE = 0.003  # below it, sorting the allowed tracks is quicker than passing over the rest
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """Names are folded. Audio that is not in the catalogue has an empty id, and no real slot."""
 
     slot: int

@@ -13,7 +13,7 @@ from tonearm_server.runtime.database import Database
 
 SCHEMA = "CREATE TABLE progress (relay TEXT PRIMARY KEY, position INTEGER NOT NULL)"
 
-_PART_SIZE = 100
+_PART_SIZE = 40
 _WAIT_SECONDS = 15.0
 _TRUST_SECONDS = 0.1
 _WATCH_SECONDS = 10.0
