@@ -64,6 +64,7 @@ class BulkAdder:
         self._concurrency = concurrency
         self._queued: dict[str, Job] = {}
         self._claims: dict[str, object] = {}
+        self._all_sizes: set[int] | None = None  # known only if the catalogue began empty
 
     async def add_all(
         self,
@@ -73,6 +74,8 @@ class BulkAdder:
         # Jobs are read before tracks, so that one that ends in between is seen in either.
         async for job in self._client.jobs(states=["queued"]):
             self._queued.setdefault(job.track_id, job)
+        if not (self._queued or await anext(self._client.versions(page_size=1), None)):
+            self._all_sizes = set()
         results = self._concurrency.each_in_order(self._looked_up(tracks), self._add, parallel)
         async with aclosing(results):
             async for item, result in results:
@@ -150,10 +153,7 @@ class BulkAdder:
         self, item: _Item, file: LocalFile, version: str, metadata: Metadata
     ) -> Status | None:
         """A file that was touched, renamed or moved has been analysed already."""
-        size_bytes = file.size_bytes()
-        if not size_bytes or not await anext(
-            self._client.versions(size_bytes=size_bytes, page_size=1), None
-        ):
+        if not await self._is_stored_size(file.size_bytes()):
             return None
         sha256 = await self._concurrency.offload(file.sha256)
         if item.stored and item.stored.sha256 == sha256:
@@ -173,6 +173,13 @@ class BulkAdder:
                 await self._copy(absent_id, item, version, metadata)
                 return "added"
         return None
+
+    async def _is_stored_size(self, size_bytes: int) -> bool:
+        if self._all_sizes is not None and size_bytes not in self._all_sizes:
+            self._all_sizes.add(size_bytes)
+            return False
+        alike = self._client.versions(size_bytes=size_bytes, page_size=1)
+        return bool(size_bytes and await anext(alike, None))
 
     def _claim(self, track_id: str) -> bool:
         """Of several copies of a file that has moved, only one takes over its track."""

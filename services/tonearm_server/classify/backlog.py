@@ -30,7 +30,8 @@ class BacklogConsumer:
         # The backlog never queues at the pool, so a direct call waits for one analysis at most.
         self._turns = asyncio.Semaphore(workers.count)
         self._unanalysed_count = 0
-        self._outbox = Outbox(relay, lambda: self._unanalysed_count >= workers.count)
+        # Callers send more once they hear of outcomes, so those go before the workers run dry.
+        self._outbox = Outbox(relay, lambda: self._unanalysed_count >= 2 * workers.count)
 
     async def run(self) -> None:
         # Spare slots keep the workers busy while outcomes gather and are written.

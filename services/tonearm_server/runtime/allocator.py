@@ -9,6 +9,7 @@ import time
 KEEP_SECONDS = 5.0
 
 # From <malloc.h>.
+_MAX_FAST = 1
 _TRIM_THRESHOLD = -1
 _MMAP_THRESHOLD = -3
 _ARENA_MAX = -8
@@ -24,6 +25,7 @@ def keep_freed_memory() -> None:
         return
     libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
     libc.mallopt(_TRIM_THRESHOLD, 64 << 20)
+    libc.mallopt(_MAX_FAST, 0)  # FFmpeg's small blocks would be merged again at each large one
     libc.mallopt(_ARENA_MAX, 2)  # or each thread keeps that much
 
     def give_back() -> None:

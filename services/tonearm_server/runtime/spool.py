@@ -88,7 +88,7 @@ class Spool:
             yield SpooledFile(path, self._sizes[path], digest.hexdigest() if hashed else "")
         finally:
             del self._sizes[path]
-            path.unlink(missing_ok=True)
+            asyncio.get_running_loop().call_soon(path.unlink, True)  # once the reply is on its way
 
     def _reserve(self, path: Path, size_bytes: int) -> None:
         self._sizes[path] += size_bytes

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from tests.benchmarks.peers.environments import ROOT, python_of
 
-# glibc's names for what `keep_freed_memory` gives our own processes.
-_SAME_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+# Our processes keep freed memory for the next file, so the peers keep all of theirs.
+_KEPT_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(4 << 30)}
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def peer(script, environment=None, **variables):
             stdout=subprocess.PIPE,
             stderr=log,
             text=True,
-            env=os.environ | sources | _SAME_ALLOCATOR | variables,
+            env=os.environ | sources | _KEPT_MEMORY | variables,
         ) as process,
     ):
 
