@@ -74,7 +74,8 @@ class BulkAdder:
         # Jobs are read before tracks, so that one that ends in between is seen in either.
         async for job in self._client.jobs(states=["queued"]):
             self._queued.setdefault(job.track_id, job)
-        if not (self._queued or await anext(self._client.versions(page_size=1), None)):
+        any_track = await anext(self._client.versions(page_size=1), None)
+        if any_track is None and not self._queued:
             self._all_sizes = set()
         results = self._concurrency.each_in_order(self._looked_up(tracks), self._add, parallel)
         async with aclosing(results):
