@@ -2,6 +2,7 @@ PYTHON ?= python3
 DATA ?= ../shared
 BIN := .venv/bin
 SHIPPED := services/tonearm_server/models/shipped
+IN_PARALLEL := --numprocesses 2 --dist loadfile
 export TONEARM_TEST_DATA := $(abspath $(DATA))
 
 .PHONY: run test test-real test-cluster run-cluster lint bench bench-search bench-scale \
@@ -11,11 +12,11 @@ run: .venv/installed
 	@$(BIN)/python -m tonearm_server.cli.tour $(if $(MUSIC),"$(MUSIC)")
 
 test: .venv/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest $(IN_PARALLEL)
 
 test-real: .venv/installed-test .venv/installed-test-s3 .venv/installed-test-pages \
 		.venv/installed-train build/teacher.npz
-	$(BIN)/pytest -m "real_audio or s3 or install or training or pages"
+	$(BIN)/pytest $(IN_PARALLEL) -m "real_audio or s3 or install or training or pages"
 
 test-cluster: .venv/installed-test
 	$(BIN)/pytest -m cluster

@@ -44,7 +44,7 @@ class Student(nn.Module):
 
     def loss(self, patches: Tensor, targets: Tensor, genres: Tensor, is_music: Tensor) -> Tensor:
         with torch.autocast(patches.device.type, torch.bfloat16):
-            embeddings = self.encoder(patches)[0].float()
+            embeddings = self.encoder(patches).float()
         wanted = ((targets - self.target_mean) / self.target_scale).clamp(-6, 6)
         errors = (self.teacher_head(embeddings) - wanted).square()
         parts = errors.tensor_split([PENULTIMATE_COUNT, -TAG_COUNT], dim=1)

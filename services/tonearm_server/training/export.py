@@ -43,7 +43,7 @@ def export_encoder(encoder: Encoder, typical_batches: Sequence[Frames], file: Pa
             (torch.from_numpy(typical_batches[0]),),
             graph,
             input_names=["patches"],
-            output_names=["embeddings", "tokens"],
+            output_names=["embeddings"],
             dynamic_shapes=({0: "patch_count"},),
             external_data=False,
             verbose=False,

@@ -30,12 +30,12 @@ class Encoder(nn.Module):
         self.layers = nn.Sequential(*(_Layer() for _ in range(_LAYER_COUNT)))
         self.norm = nn.LayerNorm(WIDTH)
 
-    def forward(self, patches: Tensor) -> tuple[Tensor, Tensor]:
-        """Map (batch, frames, bands) to embeddings (batch, 2 * WIDTH) and their tokens."""
+    def forward(self, patches: Tensor) -> Tensor:
+        """Map (batch, frames, bands) to embeddings (batch, 2 * WIDTH)."""
         image = (patches - 2)[..., None].permute(0, 3, 1, 2)
         columns = self.stem(image).permute(0, 2, 3, 1).flatten(2)
         tokens = self.norm(self.layers(self.to_token(columns) + self.positions))
-        return torch.cat([tokens.mean(dim=1), tokens.amax(dim=1)], dim=-1), tokens
+        return torch.cat([tokens.mean(dim=1), tokens.amax(dim=1)], dim=-1)
 
 
 class _Layer(nn.Module):

@@ -40,7 +40,7 @@ class Genres(MLModel):
         frames = compress(power[: len(power) // PATCH_FRAMES * PATCH_FRAMES])
         patches = torch.from_numpy(np.ascontiguousarray(frames)).view(-1, PATCH_FRAMES, BAND_COUNT)
         with torch.inference_mode():
-            embeddings = [self._encoder(batch)[0] for batch in patches.split(_BATCH_PATCHES)]
+            embeddings = [self._encoder(batch) for batch in patches.split(_BATCH_PATCHES)]
             genres = self._head(torch.cat(embeddings).mean(dim=0)).softmax(-1)
         output = NumpyCodec.encode_output("genres", genres.numpy())
         return InferenceResponse(model_name=self.name, outputs=[output])

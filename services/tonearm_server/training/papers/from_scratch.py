@@ -30,7 +30,7 @@ class GenreTransformer(nn.Module):
     @torch.no_grad()
     def predict(self, pieces: Pieces) -> Indices:
         patches = (torch.from_numpy(_spectrogram(piece).patches()) for piece in pieces)
-        return self._genres([self.encoder(one)[0].numpy() for one in patches])
+        return self._genres([self.encoder(one).numpy() for one in patches])
 
     def predict_in_int8(self, pieces: Pieces, *, heard: Pieces) -> Indices:
         """Export and run the encoder as the shipped one is, calibrated on training pieces."""
@@ -62,7 +62,7 @@ def train(
         starts = random.integers(pieces.shape[1] - PATCH_FRAMES + 1, size=(batch_size, 1))
         patches = pieces[chosen[:, None], starts + np.arange(PATCH_FRAMES)]
         with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16):
-            embeddings = model.encoder(torch.from_numpy(patches) / BYTE_SCALE)[0].float()
+            embeddings = model.encoder(torch.from_numpy(patches) / BYTE_SCALE).float()
         loss = functional.cross_entropy(model.head(embeddings), torch.from_numpy(genres[chosen]))
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
