@@ -17,7 +17,7 @@ spec:
             - {name: TONEARM_CLASSIFY_SERVER, value: "classify:50051"}
             - {name: TONEARM_CA_FILE, value: /secrets/ca.crt}
             - {name: TONEARM_TOKEN_FILE, value: /secrets/recommend.token}
-          # Every query reads the whole index, so the memory must hold it: docs/capacity.md.
+          # Queries read all over the index, so the memory must hold it: docs/capacity.md.
           resources:
             requests: {cpu: 250m, memory: 1Gi}
             limits: {cpu: "2", memory: 2Gi}

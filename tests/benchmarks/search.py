@@ -136,9 +136,16 @@ def read_through(folder):
                 pass
 
 
-def default_query_times(client, track_count, seed):
+def measure_default_queries(server, client, track_count, seed):
+    """No answer is cached, but the system may keep only those pages that are in use."""
     numbers = np.random.default_rng(seed).integers(track_count, size=2000).tolist()
-    return [timed(client.similar, track_id(number))[1] for number in numbers]
+    process = psutil.Process(server.process.pid)
+    for name in ("Default query", "...the same seeds again"):
+        before = process.io_counters().read_bytes
+        times = [timed(client.similar, track_id(number))[1] for number in numbers]
+        kilobytes = (process.io_counters().read_bytes - before) / len(numbers) / 1000
+        show(f"{name}, {kilobytes:.0f} kB from disk: median, 99th", spread(times), "5 ms, 20 ms")
+    return np.median(times)
 
 
 def musly_milliseconds(track_count):
@@ -146,11 +153,7 @@ def musly_milliseconds(track_count):
         return search(paths=CLIPS[::80], scan_count=MUSLY_COUNT) * 1000 * track_count / MUSLY_COUNT
 
 
-def measure_queries(client, track_count, answered):
-    times = default_query_times(client, track_count, 2)
-    show("Default query: median, 99th percentile", spread(times), "5 ms, 20 ms")
-    musly = musly_milliseconds(track_count)
-    show(f"Against Musly's scan ({musly:,.0f} ms)", f"{musly / np.median(times):.0f} times", "100")
+def measure_queries(client, answered):
     for name, target, searches, answers in answered:
         found, times = zip(*(timed(client.similar, **one) for one in searches), strict=True)
         shares = [
@@ -243,24 +246,29 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tracks", type=int, default=1_000_000)
     parser.add_argument("--work", type=Path, default=Path("build/search"))
+    parser.add_argument("--latency-only", action="store_true")
     options = parser.parse_args()
     threadpool_limits(1)
     folder = build(options.work, options.tracks)
     print(f"{options.tracks:,} synthetic tracks; the SDK and the server share one core")
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    evict(folder)
+    with serving(folder, "files not in memory") as (server, client):
+        measure_default_queries(server, client, options.tracks, 1)
+    read_through(folder)
+    with serving(folder, "after a kill") as (server, client):
+        ours = measure_default_queries(server, client, options.tracks, 2)
+    musly = musly_milliseconds(options.tracks)
+    show(f"Against Musly's scan ({musly:,.0f} ms)", f"{musly / ours:.0f} times", "100")
+    if options.latency_only:
+        return
     with opened(folder=folder, exact_count=options.tracks) as catalogue:
         answered = [
             (name, target, searches, [exact_answer(catalogue, **one) for one in searches])
             for name, target, searches in cases(options.tracks)
         ]
-    evict(folder)
-    with serving(folder, "files not in memory") as (_, client):
-        show(
-            "...and the queries that follow", spread(default_query_times(client, options.tracks, 3))
-        )
-    read_through(folder)
-    with serving(folder, "after a kill") as (server, client):
-        measure_queries(client, options.tracks, answered)
+    with serving(folder, "again") as (server, client):
+        measure_queries(client, answered)
         measure_changes(server, client, real_songs(options.work))
         show("Memory that is not a mapped file", f"{unmapped_gigabytes(server):.2f} GB", "1.5 GB")
     if (folder / "shortlist.npz").exists():

@@ -16,16 +16,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import tonearm
 from tests.k8s.cluster import Cluster
 from tests.k8s.manifests import K8S
 from tonearm.v1.track_pb2 import PortableTrack
 from tonearm_server.gaussian.stored import from_message
-from tonearm_server.models.folder import ModelFolder
-from tonearm_server.models.manifest import ENCODER, SHIPPED
-from tonearm_server.recommend.ranking import Ranker
 from tonearm_server.runtime.settings import SERVICES
 
 UPLOAD_COUNT = 32  # all that the manifests let one pod take
@@ -124,21 +120,6 @@ def measure_catalogue(cluster, client, track_count):
     show_disk(cluster, track_count + 2 * UPLOAD_COUNT, stores)
 
 
-def measure_scan(row_count=100_000):
-    """The part of a query that grows with the catalogue. Its cost owes nothing to the values."""
-    ranker = Ranker(ModelFolder.load(SHIPPED / ENCODER))
-    rows = np.ones((row_count, ranker.width), np.float32)
-    with threadpool_limits(1), np.errstate(all="ignore"):
-        started = time.process_time()
-        for query in rows[:20]:
-            ranker.blend(rows, query)
-    show(
-        f"Scanning {row_count:,} tracks",
-        {"recommend": (time.process_time() - started) * 1000 / 20},
-        "CPU ms",
-    )
-
-
 def main(source, track_count="20000"):
     with (
         tempfile.TemporaryDirectory() as name,
@@ -160,7 +141,6 @@ def main(source, track_count="20000"):
             measure_catalogue(cluster, client, int(track_count))
         with cpu_for(cluster, "An idle second", 10):
             time.sleep(10)
-    measure_scan()
 
 
 if __name__ == "__main__":
