@@ -30,4 +30,4 @@ def test_links_lead_somewhere_and_commands_take_the_options_shown(page):
         r"(?:[`$|] ?|^|bin/)tonearm ([a-z]+)([^`|\n]*)", text, re.MULTILINE
     ):
         known = {option for one in command_group.commands[name].params for option in one.opts}
-        assert set(re.findall(r"--[a-z-]+", rest)) <= known | {"--help"}, name + rest
+        assert set(re.findall(r"--[a-z0-9-]+", rest)) <= known | {"--help"}, name + rest

@@ -8,7 +8,6 @@ from tonearm_server.audio.synthetic import STYLES, compose, write_wav
 from tonearm_server.faults import SetupError
 from tonearm_server.training.noisy_clips import KINDS, draw_noise
 from tonearm_server.training.papers.cache import Cache
-from tonearm_server.training.papers.from_scratch import train
 from tonearm_server.training.papers.noisy_pieces import Condition, Noise, make_pieces
 from tonearm_server.training.papers.songs import Song
 from tonearm_server.training.papers.study import Study
@@ -57,6 +56,8 @@ def test_a_silent_middle_gives_way_and_faint_noise_changes_little(tmp_path):
 
 
 def test_the_transformer_learns_from_scratch_and_int8_agrees(tmp_path):
+    from tonearm_server.training.papers.from_scratch import train  # it needs torch
+
     music = [compose(STYLES[style], seed=seed) for seed in (1, 2) for style in ("keys", "beat")]
     heard, unheard = np.split(pieces_of(tmp_path, music, Noise(10))[Condition.NOISY], 2)
     genres = np.repeat([0, 1], 6)
