@@ -19,7 +19,7 @@ ELSEWHERE = {
     r"make secrets|kubectl apply": "tests/k8s/test_secrets.py and test_api_server.py",
     r"npm ci|TONEARM_SERVER=.* node": "tests/k8s/test_node_example.py",
     r"make image": "tests/k8s/image_check.py, by `make test-image`",
-    r"\.venv/bin/python -m tests": "a benchmark",
+    r"make bench|\.venv/bin/python -m tests": "a benchmark",
     r"podman |kind |kubectl ": "not run: it needs a registry or a cluster with nodes",
     r"grpcurl |protoc ": "not run: it needs another language's tools",
 }
