@@ -13,7 +13,11 @@ from tonearm.results import Failure, read_classification
 from tonearm_server.cli.labelled_analyses import LabelledAnalysis, analyse_labelled, genre_key
 from tonearm_server.cli.labelled_files import labelled_files
 from tonearm_server.cli.output_files import write_output
-from tonearm_server.cli.recommender_precision import RecommenderScore, recommender_precision
+from tonearm_server.cli.recommender_precision import (
+    NEIGHBOUR_COUNT,
+    RecommenderScore,
+    recommender_precision,
+)
 from tonearm_server.cli.report import Report
 from tonearm_server.cli.scoring import Answer, Scores, score
 from tonearm_server.models.manifest import SHIPPED
@@ -162,6 +166,11 @@ def _warnings(recordings: Sequence[LabelledAnalysis], ranker: Ranker) -> list[st
         warnings.append(
             f"{anonymous_count:,} of {len(recordings):,} tracks name no artist. Their artists' "
             "other tracks cannot be left out, so the recommender's precision may flatter."
+        )
+    if len(recordings) <= NEIGHBOUR_COUNT + 1:
+        warnings.append(
+            "With so few tracks, a track's nearest are all the others, so the recommender's "
+            "precision can only equal chance."
         )
     if any(one.analysis.encoder_id != ranker.encoder_version for one in recordings):
         warnings.append(

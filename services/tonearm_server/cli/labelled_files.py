@@ -32,6 +32,10 @@ def labelled_files(source: Path, report: Report, *, by_tags: bool) -> list[Label
     files = find_audio([source], report).files
     folders = [Path(os.path.relpath(file, source)).parts[:-1] for file in files]
     if by_tags or not any(folders):
+        if files and not by_tags:
+            report.note(
+                "There is no folder for each genre here, so the files' genre tags are used."
+            )
         return [LabelledFile(file) for file in files]
     for file, parts in zip(files, folders, strict=True):
         if not parts:

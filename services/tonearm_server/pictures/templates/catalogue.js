@@ -16,7 +16,7 @@ async function readCatalogue(base64) {
   const tracks = packed.tracks.map((record, number) => {
     const [id, url, title, artist, album, genreNumber, confidence, isUnsure, isStale] = record;
     const genre = genres[genreNumber];
-    const name = title || id.split(/[/\\]/).pop() || id;
+    const name = title || id.split(id.startsWith("/") ? "/" : /[/\\]/).pop() || id;
     const track = { number, id, url, name, artist, album, genre, confidence, isUnsure, isStale };
     genre.tracks.push(track);
     return track;

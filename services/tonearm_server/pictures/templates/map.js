@@ -81,7 +81,7 @@ function play(url) {
     player.hidden = byId("autoplay-label").hidden = Boolean(cause);
     byId("silence").textContent = cause;
   };
-  explain(url ? "" : "Nothing to play: its file was not on the machine that made this map.");
+  explain(url ? "" : "Nothing to play: no file was found under its id when this map was made.");
   player.onerror = () => explain("The file has moved, or this browser cannot play its format.");
   player.autoplay = byId("autoplay").checked;
   if (url) player.src = url;
