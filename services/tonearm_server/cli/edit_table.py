@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tonearm import Edit, InvalidRequestError
+from tonearm import Edit
 from tonearm.edits import FIELDS
 from tonearm_server.cli import spreadsheet, track_table
 from tonearm_server.cli.report import Report
@@ -36,7 +36,7 @@ def read_edit_table(table: Path, report: Report) -> list[EditRow]:
         except ValueError as problem:
             report.failure(track_table.row_error(row.line_number, str(problem)), path=str(table))
     if not rows and not report.has_failures:
-        report.failure(InvalidRequestError("NO_FILES", "The table has no rows. Check the file."))
+        report.failure(track_table.no_rows_error())
     return rows
 
 

@@ -12,7 +12,7 @@ from tonearm.v1.track_pb2 import PortableTrack
 from tonearm_server.cli.output_files import write_output
 from tonearm_server.cli.report import Report
 from tonearm_server.gaussian.gaussians import TIMBRE_SIZE
-from tonearm_server.gaussian.stored import from_message
+from tonearm_server.gaussian.stored import packed
 from tonearm_server.models.manifest import SHIPPED
 from tonearm_server.pictures.catalogue_map import MapTrack, map_page
 from tonearm_server.recommend.ranking import Ranker
@@ -37,7 +37,7 @@ async def map_catalogue(
             rows[own] = await EventLoop().offload(
                 partial(ranker.rows, [one.analysis for one in batch])
             )
-            timbres[own] = [from_message(one.analysis.timbre).pack() for one in batch]
+            timbres[own] = [packed(one.analysis.timbre) for one in batch]
             for one in batch:
                 tracks.append(track := listed[one.track_id])
                 is_foreign = one.analysis.encoder_id != ranker.encoder_version

@@ -42,6 +42,10 @@ def row_error(line_number: int, problem: str) -> InvalidRequestError:
     return InvalidRequestError("INVALID_ROW", f"Line {line_number} {problem}")
 
 
+def no_rows_error() -> InvalidRequestError:
+    return InvalidRequestError("NO_FILES", "The table has no rows. Check the file.")
+
+
 def read_track_table(table: Path, report: Report) -> list[NewTrack]:
     tracks: dict[str, NewTrack] = {}
     for row in read_table(table, COLUMNS, required=["location"]):
@@ -52,5 +56,5 @@ def read_track_table(table: Path, report: Report) -> list[NewTrack]:
         if problem:
             report.failure(row_error(row.line_number, problem), path=str(table))
     if not tracks and not report.has_failures:
-        report.failure(InvalidRequestError("NO_FILES", "The table has no rows. Check the file."))
+        report.failure(no_rows_error())
     return list(tracks.values())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tonearm.v1.track_pb2 import Analysis, Gaussian
-from tonearm_server.gaussian.gaussians import EMBEDDING_SIZE, TIMBRE_SIZE, Gaussians
+from tonearm_server.gaussian.gaussians import EMBEDDING_SIZE, TIMBRE_SIZE, Array, Gaussians
 
 _LIMIT = 1e7  # far beyond real values, and small enough for float32 to hold the index's products
 
@@ -13,8 +13,13 @@ def to_message(gaussian: Gaussians) -> Gaussian:
     return Gaussian(mean=mean.tobytes(), covariance=covariance.tobytes())
 
 
+def packed(message: Gaussian) -> Array:
+    """The values as `Gaussians.pack` gives them."""
+    return np.frombuffer(message.mean + message.covariance, "<f4")
+
+
 def from_message(message: Gaussian) -> Gaussians:
-    return Gaussians.unpack(np.frombuffer(message.mean + message.covariance, "<f4"))
+    return Gaussians.unpack(packed(message))
 
 
 def check_analysis(analysis: Analysis) -> None:
@@ -27,8 +32,7 @@ def check_analysis(analysis: Analysis) -> None:
     message, size = analysis.timbre, TIMBRE_SIZE
     if (len(message.mean), len(message.covariance)) != (4 * size, 2 * size * (size + 1)):
         raise ValueError(f"its timbre does not have {size} dimensions")
-    timbre = from_message(message)
-    if not (np.abs(timbre.pack()) < _LIMIT).all():
+    if not (np.abs(packed(message)) < _LIMIT).all():
         raise ValueError("its timbre is out of range")
-    if np.linalg.eigvalsh(timbre.covariance)[0] < 1 / _LIMIT:
+    if np.linalg.eigvalsh(from_message(message).covariance)[0] < 1 / _LIMIT:
         raise ValueError("its timbre has a singular covariance")

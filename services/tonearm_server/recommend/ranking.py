@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from tonearm.v1.track_pb2 import Analysis
 from tonearm_server.gaussian.divergence import KlSpace, paired_divergences, share_vectors
 from tonearm_server.gaussian.gaussians import EMBEDDING_SIZE, Array, Gaussians
+from tonearm_server.gaussian.stored import packed
 from tonearm_server.models.folder import ModelFolder
 from tonearm_server.models.manifest import DEFAULT_MODEL, ENCODER, SHIPPED
 
@@ -73,11 +74,11 @@ class Ranker:
         rows = np.empty((len(analyses), self.width), np.float32)
         for start in range(0, len(analyses), _CHUNK_COUNT):
             chunk = analyses[start : start + _CHUNK_COUNT]
-            packed = b"".join(one.timbre.mean + one.timbre.covariance for one in chunk)
+            timbres = np.array([[packed(one.timbre)] for one in chunk])
             embeddings = b"".join(one.embedding for one in chunk)
             # With an axis of its own, a track is rounded the same in whatever company it comes.
             rows[start : start + _CHUNK_COUNT] = self._rows(
-                Gaussians.unpack(np.frombuffer(packed, "<f4").reshape(len(chunk), 1, -1)),
+                Gaussians.unpack(timbres),
                 np.frombuffer(embeddings, "<f4").reshape(len(chunk), 1, EMBEDDING_SIZE),
                 np.array([[one.encoder_id == self.encoder_version] for one in chunk]),
             )[:, 0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tonearm import errors
 from tonearm.v1.recommend_pb2 import RANKING_TIMBRE, Match, Search, Seed
 from tonearm.v1.track_pb2 import Metadata
 from tonearm_server.faults import Fault, Reason
@@ -17,10 +18,7 @@ from tonearm_server.recommend.terms import strongest_tags
 
 
 def unknown_track(track_id: str) -> Fault:
-    return Fault(
-        Reason.UNKNOWN_TRACK,
-        f"There is no track {track_id[:300]!r}. Check the id, or add the track.",
-    )
+    return Fault(Reason.UNKNOWN_TRACK, errors.unknown_track(track_id).message)
 
 
 @dataclass(frozen=True)
