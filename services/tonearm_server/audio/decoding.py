@@ -1,16 +1,18 @@
 """Decode the parts of a file that stand for the whole track."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-import av
 import numpy as np
 
 from tonearm_server.audio.containers import audio_stream, lacks_its_end, links
-from tonearm_server.audio.packets import Packet, PacketTrack, packet_track
-from tonearm_server.audio.samples import SAMPLE_RATE, Samples, to_mono
+from tonearm_server.audio.packets import packet_track
+from tonearm_server.audio.samples import SAMPLE_RATE, Samples
+from tonearm_server.audio.spans import SpanDecoder
 from tonearm_server.faults import Fault, Reason
 
 MIN_SECONDS = 1.0
@@ -21,7 +23,6 @@ EXCERPT_COUNT = 10
 EXCERPT_SECONDS = 3.0
 
 SILENT_AMPLITUDE = 1e-4  # -80 dBFS, above 16-bit dither
-_PRE_ROLL_SECONDS = 0.1  # lossy codecs need the packets before a point to decode it
 _PROBE_SECONDS = 0.5
 _MAX_PROBE_COUNT = 600
 _EXCERPT_PHASES = (0.5, 0.0, 0.25, 0.75)  # the later ones only replace silent excerpts
@@ -38,19 +39,22 @@ class Recording:
     genre: str
 
 
-def read_recording(path: Path, *, whole_track: bool = False) -> Recording:
-    """Decode a short track whole, and a long one as excerpts spread over its audible length."""
+def read_recording(path: Path, *, whole_track: bool = False, spare_core: bool = False) -> Recording:
+    """Decode a short track whole, and a long one as excerpts spread over its audible length.
+
+    With `spare_core`, a second thread gets the same samples sooner.
+    """
     with path.open("rb") as file, ExitStack() as stack:
         containers = [stack.enter_context(container) for container in links(file)]
-        track = packet_track(containers)
-        decoder = _SpanDecoder(track)
+        track, first = packet_track(containers), containers[0]
+        # Its thread ends before the containers close.
+        spare = stack.enter_context(ThreadPoolExecutor(1)) if spare_core else None
+        decoder = SpanDecoder(track, containers, spare)
         excerpts = _excerpts(decoder, track.kept_seconds, whole_track=whole_track)
         damaged = track.damaged or decoder.met_damage or lacks_its_end(file)
         tags = {
             name.lower(): text.strip()[:MAX_TAG_CHARACTERS].encode(errors="replace").decode()
-            for name, text in (
-                audio_stream(containers[0]).metadata | containers[0].metadata
-            ).items()
+            for name, text in (audio_stream(first).metadata | first.metadata).items()
         }
 
     if not decoder.decoded_any:
@@ -80,73 +84,28 @@ def too_short() -> Fault:
     )
 
 
-class _SpanDecoder:
-    """Decodes any span of a track, passing over packets that are damaged."""
-
-    def __init__(self, track: PacketTrack) -> None:
-        self._track = track
-        self.decoded_any = False
-        self.met_damage = False
-
-    def decode(self, start_seconds: float, seconds: float) -> Samples:
-        times = [start_seconds - _PRE_ROLL_SECONDS, start_seconds, start_seconds + seconds]
-        run = self._track.around(times[0], times[-1])
-        found = np.searchsorted(run.start_seconds, times, side="right") - 1
-        pre_roll, first, last = found.clip(0).tolist()
-        skipped = round(max(0, start_seconds - run.start_seconds[first]) * SAMPLE_RATE)
-        blocks, missing = [np.zeros(0, np.float32)], round(seconds * SAMPLE_RATE)
-        for block in to_mono(self._frames(run.packets, pre_roll, first, last)):
-            blocks.append(block[skipped : skipped + missing])
-            skipped, missing = max(0, skipped - len(block)), missing - len(blocks[-1])
-            if not missing:  # which also stops packets that hold more than they say
-                break
-        return np.concatenate(blocks)
-
-    def _frames(
-        self, packets: list[Packet], pre_roll: int, first: int, last: int
-    ) -> Iterator[av.AudioFrame]:
-        stream = None
-        for index, packet in enumerate(packets[pre_roll : last + 1], pre_roll):
-            if packet.stream is not stream:
-                stream = packet.stream
-                assert stream
-                codec = stream.codec_context
-                codec.flush_buffers()
-            try:
-                frames = codec.decode(packet)
-            except av.FFmpegError:
-                # Tags at a file's end, and a stream's cut first frame, are read as bad packets.
-                self.met_damage |= max(first, 1) <= index < len(packets) - 1
-                continue
-            self.decoded_any |= bool(frames)
-            if index >= first:
-                yield from frames
-
-
-def _excerpts(decoder: _SpanDecoder, track_seconds: float, *, whole_track: bool) -> list[Samples]:
+def _excerpts(decoder: SpanDecoder, track_seconds: float, *, whole_track: bool) -> list[Samples]:
     start, end = 0.0, track_seconds
     if track_seconds > WHOLE_UP_TO_SECONDS:
         start, end = _audible_span(decoder, track_seconds)
     if end - start <= (WHOLE_TRACK_SECONDS if whole_track else WHOLE_UP_TO_SECONDS):
-        samples = decoder.decode(start, end - start)
-        first, last = _audible_range(samples)
-        return [samples[first:last]] if last else []
+        return _audible([decoder.decode(start, end - start)])
 
     count = round(WHOLE_TRACK_SECONDS / EXCERPT_SECONDS) if whole_track else EXCERPT_COUNT
-    excerpts = []
     step = (end - start - EXCERPT_SECONDS) / count
-    for phase in _EXCERPT_PHASES:
-        for index in range(count):
-            samples = decoder.decode(start + (index + phase) * step, EXCERPT_SECONDS)
-            first, last = _audible_range(samples)
-            if last:
-                excerpts.append(samples[first:last])
-            if len(excerpts) == count:
-                return excerpts
+    starts = (start + (index + phase) * step for phase in _EXCERPT_PHASES for index in range(count))
+    excerpts: list[Samples] = []
+    while untried := list(islice(starts, count - len(excerpts))):
+        excerpts += _audible(decoder.decode_each(untried, EXCERPT_SECONDS))
     return excerpts
 
 
-def _audible_span(decoder: _SpanDecoder, track_seconds: float) -> tuple[float, float]:
+def _audible(spans: Iterable[Samples]) -> list[Samples]:
+    trimmed = (samples[slice(*_audible_range(samples))] for samples in spans)
+    return [samples for samples in trimmed if len(samples)]
+
+
+def _audible_span(decoder: SpanDecoder, track_seconds: float) -> tuple[float, float]:
     """Find the first and last sound, in seconds, so that padding does not move the excerpts."""
     probes = np.arange(0, track_seconds, max(_PROBE_SECONDS, track_seconds / _MAX_PROBE_COUNT))
 

@@ -73,24 +73,42 @@ def packet_track(containers: Sequence[InputContainer]) -> PacketTrack:
     # Where junk comes before the frames, FFmpeg's index counts some of it as audio.
     if first.format.name == "mp3" and first.probe_score >= _STARTS_WITH_FRAMES_SCORE:
         return _IndexedTrack(first)
+    if "mp4" in first.format.name and not _is_small(first) and _lists_every_packet(first):
+        return _IndexedTrack(first, audio_stream(first).index_entries[0].timestamp)
     return _collected(containers)
 
 
-class _IndexedTrack:
-    """An MP3 has thousands of tiny packets, and FFmpeg counts them three times as fast as Python.
+def _is_small(container: InputContainer) -> bool:
+    """Most of a small file will be decoded, so it is read once and kept."""
+    return (container.size or 0) <= _SMALL_BYTES
 
-    Its MP3 demuxer seeks by reading every packet up to the target and noting the position and time
-    of each (`seek_frame_generic`). So one seek to the end makes all later ones exact.
+
+def _lists_every_packet(container: InputContainer) -> bool:
+    """Not if an MP4 comes in fragments, or was cut short. Nor if it is lossless, and so large."""
+    stream = audio_stream(container)
+    index = stream.index_entries
+    return (
+        stream.codec_context.name == "aac"
+        and stream.frames == len(index) > 0
+        and index[-1].pos + index[-1].size <= (container.size or 0)
+    )
+
+
+class _IndexedTrack:
+    """MP3 and AAC have thousands of tiny packets, of which this reads only those that are wanted.
+
+    An MP4's header lists them all. The MP3 demuxer seeks by reading every packet up to the target
+    and noting the position and time of each (`seek_frame_generic`), three times as fast as Python.
+    So one seek to the end makes all later ones exact.
     """
 
-    def __init__(self, container: InputContainer) -> None:
+    def __init__(self, container: InputContainer, first_tick: int = 0) -> None:
         self._container = container
         self._reader = PacketReader(container)
+        self._first_tick = first_tick
         self._tick_seconds = float(self._reader.stream.time_base or 0)
-        # Most of a small file will be decoded, so it is read once and kept.
-        is_small = (container.size or 0) <= _SMALL_BYTES
-        ending = self._read(0 if is_small else _MAX_SECONDS, _MAX_SECONDS)
-        self._whole = ending if is_small else None
+        ending = self._read(0 if _is_small(container) else _MAX_SECONDS, _MAX_SECONDS)
+        self._whole = ending if _is_small(container) else None
         self.duration_seconds = float(ending.start_seconds[-1])
         _check_length(self.duration_seconds)
         self.kept_seconds = self.duration_seconds
@@ -103,12 +121,12 @@ class _IndexedTrack:
 
     def _read(self, start_seconds: float, end_seconds: float) -> Run:
         start_ticks = int(max(0, start_seconds) / self._tick_seconds)
-        self._container.seek(start_ticks, stream=self._reader.stream)
+        self._container.seek(self._first_tick + start_ticks, stream=self._reader.stream)
         end_ticks = end_seconds / self._tick_seconds
         packets, ticks = [], []
         for packet in self._reader:
             packets.append(packet)
-            ticks.append(packet.pts or 0)
+            ticks.append((packet.pts or 0) - self._first_tick)
             if ticks[-1] > end_ticks:
                 break
         ticks.append(ticks[-1] + (packets[-1].duration or 0) if packets else start_ticks)

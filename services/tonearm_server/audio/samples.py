@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import groupby
 
 import av
@@ -20,20 +21,34 @@ _MAX_AMPLITUDE = 2.0**32  # float files are sometimes saved at integer scale
 _MAX_BLOCK_VALUES = 1 << 21
 
 
-def to_mono(frames: Iterable[av.AudioFrame], *, block_seconds: float = 4.0) -> Iterator[Samples]:
-    """Yield blocks of shape (samples,) at `SAMPLE_RATE`. Rate and layout may change midway."""
+@dataclass(frozen=True)
+class Block:
+    samples: Samples  # (samples,)
+    rate: int
+
+
+def mixed_down(frames: Iterable[av.AudioFrame], *, block_seconds: float = 4.0) -> Iterator[Block]:
+    """Rate and layout may change midway."""
     runs = groupby(frames, lambda f: (f.sample_rate, f.format.name, f.layout.nb_channels))
     for (rate, _, channel_count), run in runs:
         check_shape(rate, channel_count)
         block_size = min(block_seconds * rate, _MAX_BLOCK_VALUES / channel_count)
-        resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
         fifo = av.AudioFifo()
         for frame in run:
             frame.pts = None  # the FIFO refuses gaps in time
             fifo.write(frame)
             if fifo.samples >= block_size:
-                yield resampler.resample_chunk(_mix_down(_drain(fifo)))
-        yield resampler.resample_chunk(_mix_down(_drain(fifo)), last=True)
+                yield Block(_mix_down(_drain(fifo)), rate)
+        yield Block(_mix_down(_drain(fifo)), rate)
+
+
+def resampled(blocks: Iterable[Block]) -> Iterator[Samples]:
+    """Yield the blocks as one signal at `SAMPLE_RATE`."""
+    for rate, run in groupby(blocks, lambda block: block.rate):
+        resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+        for block in run:
+            yield resampler.resample_chunk(block.samples)
+        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def _drain(fifo: av.AudioFifo) -> list[Samples]:

@@ -12,7 +12,7 @@ from av.container import InputContainer
 from tonearm_server.audio.containers import check_shape, open_container
 from tonearm_server.audio.decoding import MIN_SECONDS, undecodable
 from tonearm_server.audio.packets import PacketReader
-from tonearm_server.audio.samples import SAMPLE_RATE, Samples, to_mono
+from tonearm_server.audio.samples import SAMPLE_RATE, Samples, mixed_down, resampled
 from tonearm_server.faults import Fault
 
 STRETCH_SAMPLES = 3 * SAMPLE_RATE
@@ -93,7 +93,7 @@ def stretches(containers: Iterable[InputContainer]) -> Iterator[Stretch]:
 
     held: Samples = np.zeros(0, np.float32)
     unanswered = 0  # samples past the end of the last stretch; negative until that is reached
-    for block in to_mono(frames(), block_seconds=_BLOCK_SECONDS):
+    for block in resampled(mixed_down(frames(), block_seconds=_BLOCK_SECONDS)):
         held, unanswered = np.concatenate([held, block]), unanswered + len(block)
         while unanswered >= _NEEDED_SAMPLES:
             unanswered -= STRETCH_SAMPLES

@@ -47,8 +47,9 @@ class Workers:
             raise Fault(Reason.BUSY, "The server has all the files it can take. Try again soon.")
 
     async def analyse(self, path: Path, model: str, **options: bool) -> Analysis:
-        request: dict[str, object] = {"path": str(path), "model": model, **options}
         async with self._idle_worker() as worker:
+            options["spare_core"] = 2 * self._file_count <= self.count
+            request: dict[str, object] = {"path": str(path), "model": model, **options}
             reply = await self._ask_with_tries(worker, request)
         analysis = Analysis.FromString(result_of(reply))
         for stage, seconds in reply["stage_seconds"].items():

@@ -34,10 +34,11 @@ class Analyser:
         *,
         whole_track: bool = False,
         reduce_noise: bool = False,
+        spare_core: bool = False,
     ) -> Analysis:
         """Fill in all but the file's checksum, size and version, which the receiver knows."""
         started = time.perf_counter()
-        recording = read_recording(path, whole_track=whole_track)
+        recording = read_recording(path, whole_track=whole_track, spare_core=spare_core)
         decoded = time.perf_counter()
         spectrogram = Spectrogram.of(recording.excerpts, reduce_noise=reduce_noise)
         transformed = time.perf_counter()
