@@ -1,5 +1,6 @@
 """When two names that people typed are the same name."""
 
+import re
 import unicodedata
 
 
@@ -10,4 +11,4 @@ def folded(name: str) -> str:
 
 def genre_key(genre: str) -> str:
     """Hip-Hop, hip hop and HIPHOP are one genre. The same goes for tags."""
-    return folded(genre).replace(" ", "").replace("-", "").replace("_", "")
+    return re.sub(r"[-_ \u2010-\u2015]", "", folded(genre))

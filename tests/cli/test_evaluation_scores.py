@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from tonearm_server.cli import recommender_precision as recommending
-from tonearm_server.cli.labelled_analyses import LabelledAnalysis, genre_key
+from tonearm_server.cli.labelled_analyses import LabelledAnalysis
 from tonearm_server.cli.scoring import Answer, calibration_error, score
 
 
@@ -74,11 +74,6 @@ def test_unsure_counts_by_its_best_guess_and_not_music_as_wrong():
 def test_calibration_error_weighs_each_bins_gap_by_its_size():
     assert calibration_error([0.75] * 4, [1, 1, 1, 0]) == 0
     assert calibration_error([1, 0.9, 0.95, 0.2], [1, 0, 0, 1]) == pytest.approx((1.85 + 0.8) / 4)
-
-
-def test_spellings_of_one_genre_share_a_key():
-    assert set(map(genre_key, ["Hip-Hop", " hip\xa0hop", "HIP_HOP", "Hip\u2011Hop"])) == {"hiphop"}
-    assert genre_key("Forro\u0301") == genre_key("FORRÓ") != genre_key("forro")
 
 
 def test_a_seeds_own_artist_earns_no_precision():

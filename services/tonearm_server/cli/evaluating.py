@@ -10,7 +10,7 @@ from pathlib import Path
 from tonearm import AsyncClient, InvalidRequestError, Model, NotFoundError, TonearmError
 from tonearm.concurrency import EventLoop
 from tonearm.results import Failure, read_classification
-from tonearm_server.cli.labelled_analyses import LabelledAnalysis, analyse_labelled, genre_key
+from tonearm_server.cli.labelled_analyses import LabelledAnalysis, analyse_labelled
 from tonearm_server.cli.labelled_files import labelled_files
 from tonearm_server.cli.output_files import write_output
 from tonearm_server.cli.recommender_precision import (
@@ -21,6 +21,7 @@ from tonearm_server.cli.recommender_precision import (
 from tonearm_server.cli.report import Report
 from tonearm_server.cli.scoring import Answer, Scores, score
 from tonearm_server.models.manifest import SHIPPED
+from tonearm_server.names import genre_key
 from tonearm_server.pictures.evaluation_page import evaluation_page
 from tonearm_server.recommend.ranking import Ranker
 

@@ -1,6 +1,5 @@
 """Analyses a user's labelled files: each recording once, under one spelling of its genre."""
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from tonearm.v1.track_pb2 import Analysis
 from tonearm_server.cli.labelled_files import LabelledFile
 from tonearm_server.cli.report import Report
 from tonearm_server.faults import SetupError
+from tonearm_server.names import genre_key
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,6 @@ class LabelledAnalysis:
     artist: str  # empty if unknown
     analysis: Analysis
     copy_count: int = 0  # other files or rows with the same bytes
-
-
-def genre_key(genre: str) -> str:
-    """Hip-Hop, hip hop and HIPHOP are one genre."""
-    return re.sub(r"[-\s_\u2010-\u2015]", "", _tidy(genre).casefold())
 
 
 async def analyse_labelled(

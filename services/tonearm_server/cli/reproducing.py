@@ -13,6 +13,7 @@ from tonearm_server.cli.report import Report
 from tonearm_server.cli.tables import read_table
 from tonearm_server.cli.walking import find_audio
 from tonearm_server.faults import Fault, SetupError
+from tonearm_server.names import genre_key
 from tonearm_server.training.papers.cache import Cache
 from tonearm_server.training.papers.findings import Row, Table
 from tonearm_server.training.papers.noisy_pieces import Noise
@@ -116,7 +117,7 @@ def _find_songs(folder: Path, report: Report) -> list[Song]:
     songs: dict[tuple[str, str], Song] = {}
     files = find_audio([folder], report).files
     for path in map(Path, files):
-        if (genre := re.sub(r"[\W_]", "", path.parent.name.casefold())) in GENRES:
+        if (genre := genre_key(path.parent.name)) in GENRES:
             songs.setdefault((genre, _clip_name(path.name)), Song(path, genre))
     if songs and (left_count := len(files) - len(songs)):
         report.note(f"Passed over {left_count} files that repeat a clip or are in no GTZAN genre.")
