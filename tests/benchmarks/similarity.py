@@ -14,6 +14,7 @@ from tests.recommend.material import names, nearest, opened
 from tonearm.v1.recommend_pb2 import Filter
 from tonearm.v1.relay_pb2 import Fact
 from tonearm_server.models.analyser import Analyser
+from tonearm_server.names import artist_groups
 from tonearm_server.recommend.ranking import Ranker, similarity
 from tonearm_server.training.corpus import Kind, read_corpus
 
@@ -53,7 +54,7 @@ def default_lists(ranker, analyses, artists):
 
 def compare(title, clips, analyses, ranker, cache):
     paths = [clip.path for clip in clips]
-    artists = np.array([clip.artist or str(clip.path) for clip in clips])
+    artists = np.array(artist_groups(clip.artist for clip in clips))
     genres = np.array([clip.genre or clip.sound.lower().partition(";")[0] for clip in clips])
     has_sibling = np.array([Counter(artists)[artist] > 1 for artist in artists])
     rows = ranker.rows(analyses)

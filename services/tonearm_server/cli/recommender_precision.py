@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tonearm_server.cli.labelled_analyses import LabelledAnalysis
+from tonearm_server.names import artist_groups
 from tonearm_server.recommend.ranking import Ranker
 
 NEIGHBOUR_COUNT = 10
@@ -26,8 +27,7 @@ def recommender_precision(
     """A seed's own artist is left out. Return None if no other artist is there to be listed."""
     rows = ranker.rows([one.analysis for one in recordings])
     _, genres = np.unique([one.genre for one in recordings], return_inverse=True)
-    names = [one.artist.casefold() or f"\n{number}" for number, one in enumerate(recordings)]
-    _, artists = np.unique(names, return_inverse=True)
+    _, artists = np.unique(artist_groups(one.artist for one in recordings), return_inverse=True)
     if not artists.any():
         return None
 

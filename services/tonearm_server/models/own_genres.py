@@ -14,6 +14,7 @@ from tonearm_server.faults import SetupError
 from tonearm_server.gaussian.gaussians import Array
 from tonearm_server.models.folder import ModelFolder
 from tonearm_server.models.linear_fitting import fit_linear, fit_temperature
+from tonearm_server.names import artist_groups
 
 MAX_GENRES = 300
 MIN_TRACKS = 2
@@ -56,7 +57,7 @@ def train_own_genres(examples: Sequence[Example], encoder: ModelFolder, out: Pat
     examples = [example for example in examples if example.genre in names]
     embeddings = np.array([example.embedding for example in examples])
     genres = np.array([names.index(example.genre) for example in examples])
-    artists = np.array([example.artist.casefold() or f"#{n}" for n, example in enumerate(examples)])
+    artists = artist_groups(example.artist for example in examples)
     basis = encoder.arrays["head_basis"]
 
     scores = np.full((len(examples), len(names)), np.nan)

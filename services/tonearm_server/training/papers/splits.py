@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonearm_server.faults import SetupError
+from tonearm_server.names import artist_groups
 from tonearm_server.training.papers.songs import Song
 
 Indices = NDArray[np.intp]
@@ -30,12 +31,8 @@ class Items:
 
     @classmethod
     def of(cls, songs: Sequence[Song], piece_counts: int | Sequence[int] = 1) -> "Items":
-        """A song by an unknown artist counts as the only one by its own."""
         names, genres = np.unique([song.genre for song in songs], return_inverse=True)
-        credits_ = [
-            f"by {song.artist.casefold()}" if song.artist else f"song {index}"
-            for index, song in enumerate(songs)
-        ]
+        credits_ = artist_groups((song.artist for song in songs), unknown_last=True)
         artists = np.unique(credits_, return_inverse=True)[1]
         owners = np.repeat(np.arange(len(songs)), piece_counts)
         return cls(tuple(names.tolist()), genres[owners], owners, artists[owners])
