@@ -86,8 +86,16 @@ def test_folders_are_scored_by_a_servers_model_and_nothing_is_stored(
     result = run_command("evaluate", "labelled", *options, cwd=tmp_path)
     assert (result.returncode, list(client.tracks())) == (0, [])
     assert "Accuracy 100.0% (95% interval 61.0% to 100.0%) for svm on 6 tracks" in result.stdout
-    assert "6 of 6 tracks name no artist" in result.stderr
+    assert "No artist is named for 6 of 6 tracks" in result.stderr
     assert "agrees with every label" in (tmp_path / "svm.html").read_text("utf-8")
+
+
+def test_a_single_track_is_scored_without_the_recommender(server, pieces, tmp_path):
+    (table := tmp_path / "labels.csv").write_text(f"path,genre\n{pieces / 'keys-1.wav'},jazz\n")
+    result = run_command("evaluate", table, "--server", server.address, cwd=tmp_path)
+    assert (result.returncode, "on 1 track." in result.stdout) == (0, True)
+    assert "Recommender: not scored" in result.stdout
+    assert "precision" not in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,7 @@ def test_the_command_counts_the_tracks_and_the_stale_ones(drawn):
     file, result = drawn
     assert json_lines(result) == [{"path": str(file), "track_count": 81, "stale_count": 1}]
     assert (result.returncode, "by timbre alone" in result.stderr) == (0, True)
+    assert ": 1 track." in result.stderr
 
 
 def test_a_track_is_described_as_text_and_plays_with_the_recommenders_neighbours(

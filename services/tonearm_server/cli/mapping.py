@@ -11,6 +11,7 @@ from tonearm.concurrency import EventLoop
 from tonearm.v1.track_pb2 import PortableTrack
 from tonearm_server.cli.output_files import write_output
 from tonearm_server.cli.report import Report
+from tonearm_server.cli.wording import counted
 from tonearm_server.gaussian.gaussians import TIMBRE_SIZE
 from tonearm_server.gaussian.stored import packed
 from tonearm_server.models.manifest import SHIPPED
@@ -26,6 +27,7 @@ async def map_catalogue(
     client: AsyncClient, report: Report, out: Path, models: Path | None
 ) -> None:
     ranker = Ranker(models or SHIPPED)
+    # An export has the sound. Only a listing has the genre after `relabel`, and what is stale.
     listed = {track.track_id: MapTrack.of(track) async for track in client.tracks()}
     tracks: list[MapTrack] = []
     rows = np.empty((len(listed), ranker.width), np.float32)
@@ -56,8 +58,8 @@ async def map_catalogue(
         report.note("The catalogue is empty. Fill it with `tonearm add FOLDER`.")
     if stale_count:
         report.note(
-            f"{stale_count:,} tracks are from an earlier encoder, and are placed by timbre alone. "
-            "`tonearm add` refreshes them."
+            "From an earlier encoder, and placed by timbre alone until `tonearm add` is run: "
+            f"{counted(stale_count, 'track')}."
         )
     if foreign_count:
         report.note(

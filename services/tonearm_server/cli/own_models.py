@@ -10,6 +10,7 @@ from tonearm import AsyncClient
 from tonearm_server.cli.labelled_analyses import analyse_labelled
 from tonearm_server.cli.labelled_files import labelled_files
 from tonearm_server.cli.report import Report
+from tonearm_server.cli.wording import counted, stated_accuracy
 from tonearm_server.faults import SetupError
 from tonearm_server.models.folder import ModelFolder
 from tonearm_server.models.manifest import ENCODER, MANIFEST, SHIPPED, head_folders
@@ -48,10 +49,9 @@ async def train_model(
         report.row(
             None, {"TRACKS": f"{result.track_count:,}", "RECOGNISED": recall, "GENRE": result.genre}
         )
-    low, high = validation.interval
     report.section(
-        f"Accuracy {validation.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) "
-        f"on {validation.tested_count:,} tracks, with artists kept apart."
+        f"{stated_accuracy(validation.accuracy, validation.interval)} "
+        f"on {counted(validation.tested_count, 'track')}, with artists kept apart."
     )
     for warning in validation.warnings:
         report.note(f"Warning: {warning}")

@@ -124,7 +124,7 @@ def _warnings(
             notes.append(f"{result.genre} has too few artists to be tested.")
     if anonymous_count:
         notes.append(
-            f"{anonymous_count:,} tracks name no artist, so they cannot be kept apart from their "
-            "artists' other tracks, and the accuracy may flatter."
+            f"No artist is named for {anonymous_count:,} of the tracks. An unknown artist cannot "
+            "be kept to one side of the test, so the accuracy may flatter."
         )
     return notes
