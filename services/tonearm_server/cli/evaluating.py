@@ -40,8 +40,10 @@ class _FailureKeeper(Report):
         self._report.note(text)
 
     @contextmanager
-    def progress(self, label: str, total: int | None) -> Iterator[Callable[[], object]]:
-        with self._report.progress(label, total) as advance:
+    def progress(
+        self, label: str, total: int | None, unit: str = "tracks"
+    ) -> Iterator[Callable[[], object]]:
+        with self._report.progress(label, total, unit) as advance:
             yield advance
 
 

@@ -72,13 +72,15 @@ class Report:
         self._print(text, sys.stderr)
 
     @contextmanager
-    def progress(self, label: str, total: int | None) -> Iterator[Callable[[], object]]:
+    def progress(
+        self, label: str, total: int | None, unit: str = "tracks"
+    ) -> Iterator[Callable[[], object]]:
         if (total is not None and total <= 1) or not sys.stderr.isatty():
             yield lambda: None
             return
         from tqdm import tqdm
 
-        with tqdm(desc=label, total=total, unit=" tracks", leave=False, dynamic_ncols=True) as bar:
+        with tqdm(desc=label, total=total, unit=f" {unit}", leave=False, dynamic_ncols=True) as bar:
             self._bar = bar
             try:
                 yield bar.update

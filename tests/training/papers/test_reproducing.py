@@ -86,7 +86,13 @@ def test_the_methods_tell_distinct_sounds_apart(whole_run):
         ("b-normalised", "SVM"),
     ]:
         assert rows[key]["ours"][ARTISTS]["value"] == 1, key
-    assert rows["b-normalised", "SVM"]["differs"]
+
+
+def test_a_papers_figure_is_marked_only_outside_an_interval_of_some_width(whole_run):
+    rows = rows_of(whole_run)
+    assert rows["b-normalised", "SVM"]["ours"][PIECES]["interval"] == [1, 1]
+    assert not rows["b-normalised", "SVM"]["differs"]
+    assert rows["b-transformer", "noisy / same"]["differs"]  # it is barely trained
 
 
 def test_the_damaged_clip_is_named_and_a_repeated_one_counts_once(whole_run):
@@ -94,6 +100,7 @@ def test_the_damaged_clip_is_named_and_a_repeated_one_counts_once(whole_run):
     assert first["path"].endswith("jazz.00054.wav")
     assert first["passed_over"]["reason"] == "NOT_AUDIO"
     assert "16 clips in 4 genres" in whole_run.stderr
+    assert "in no GTZAN genre: 1 file." in whole_run.stderr
 
 
 def test_the_plots_are_written(home, whole_run):
@@ -120,6 +127,12 @@ def test_without_enough_artists_no_split_is_called_artists_apart(home, line_coun
     assert SONGS.upper() in result.stdout
     assert ARTISTS not in result.stdout.lower()
     assert "Paper A" not in result.stdout
+
+
+def test_the_clustering_note_speaks_of_two_protocols_only_if_there_are_two(home, whole_run):
+    key = "a-clustering", "all four: accuracy"
+    assert "new artists" in rows_of(whole_run)[key]["notes"][0]
+    assert rows_of(reproduce(home, "--json", "--only", "a"))[key]["notes"] == []
 
 
 @pytest.mark.parametrize(

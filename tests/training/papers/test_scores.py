@@ -55,3 +55,9 @@ def test_seeds_that_disagree_widen_the_interval():
     found = scores.score(counts_of([GENRES, (GENRES + 1) % 3], np.arange(120)), scores.accuracy)
     assert (found.value, found.by_seed, found.interval) == (0.5, [1, 0], (0, 1))
     assert found.confusion == [[40, 40, 0], [0, 40, 40], [40, 0, 40]]
+    assert str(found) == " 50.0 [0, 100] ±70.7"
+
+
+def test_no_interval_is_printed_where_every_answer_is_right():
+    found = scores.score(counts_of([GENRES], np.arange(120)), scores.accuracy)
+    assert str(found) == "100.0 [no interval]"

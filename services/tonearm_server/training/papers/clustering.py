@@ -56,7 +56,8 @@ def clustering_table(study: Study, gaussians: list[Gaussians], seeds: range) -> 
         ]
         rows.append(Row.of(f"{name}: accuracy, Euclidean", items, trials, "Euclidean"))
     note = "The paper's protocol scores the songs that were clustered; the other, new artists'."
-    return Table("a-clustering", "Paper A: k-means under KL", rows, [note])
+    notes = [note] if study.knows_artists else []
+    return Table("a-clustering", "Paper A: k-means under KL", rows, notes)
 
 
 def kl_clusters(songs: Gaussians, genres: Indices, training: Indices, seed: int) -> Indices:

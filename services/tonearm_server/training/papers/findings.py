@@ -39,8 +39,11 @@ class Row:
     @property
     def differs(self) -> bool:
         """Whether the paper's figure lies outside our interval, under the paper's protocol."""
-        low, high = next(iter(self.scores.values())).interval
-        return self.published is not None and not low <= self.published <= high
+        ours = next(iter(self.scores.values()))
+        low, high = ours.interval
+        return (
+            self.published is not None and ours.has_interval and not low <= self.published <= high
+        )
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,16 @@ class Score:
     standard_deviation: float  # between seeds
     confusion: list[list[int]]  # (true genre, named genre), summed over the seeds
 
+    @property
+    def has_interval(self) -> bool:
+        """A bootstrap says nothing if all its draws agree, as when every answer is right."""
+        return self.interval[0] < self.interval[1]
+
     def __str__(self) -> str:
         low, high = (100 * end for end in self.interval)
+        ends = f"{low:.0f}, {high:.0f}" if self.has_interval else "no interval"
         spread = f" ±{100 * self.standard_deviation:.1f}" if len(self.by_seed) > 1 else ""
-        return f"{100 * self.value:5.1f} [{low:.0f}, {high:.0f}]{spread}"
+        return f"{100 * self.value:5.1f} [{ends}]{spread}"
 
 
 def tally(items: Items, trials: Sequence[Arrays], method: str, tested: str = "tested") -> Array:
