@@ -7,6 +7,7 @@ import tonearm
 from tests.audio.encoding import encode_as
 from tests.server_process import ServerProcess, json_lines, run_command
 from tonearm_server.audio.synthetic import STYLES, compose
+from tonearm_server.models.manifest import ENCODER, SHIPPED
 
 
 @pytest.fixture(scope="module")
@@ -108,9 +109,12 @@ def test_a_model_that_cannot_be_used_relabels_nothing(trained, client, tmp_path)
     assert client.catalogue_model().name == ""
 
 
-def test_training_never_writes_over_other_files(labelled):
-    result = run_command("train", labelled, "--out", labelled)
-    assert (result.returncode, "is not a model" in result.stderr) == (1, True)
+def test_training_never_writes_over_other_files(labelled, tmp_path):
+    (web_app := tmp_path / "web-app").mkdir()
+    (web_app / "manifest.json").write_text('{"name": "Mine"}')
+    for out in (labelled, web_app, shutil.copytree(SHIPPED / ENCODER, tmp_path / ENCODER)):
+        result = run_command("train", labelled, "--out", out)
+        assert (result.returncode, "is not a genre model" in result.stderr) == (1, True), out
 
 
 def test_a_damaged_model_is_refused_before_any_file(trained, pieces, tmp_path):

@@ -13,7 +13,7 @@ from tonearm_server.cli.report import Report
 from tonearm_server.cli.wording import counted, stated_accuracy
 from tonearm_server.faults import SetupError
 from tonearm_server.models.folder import ModelFolder
-from tonearm_server.models.manifest import ENCODER, MANIFEST, SHIPPED, head_folders
+from tonearm_server.models.manifest import ENCODER, SHIPPED, head_folders, read_manifest
 from tonearm_server.models.own_genres import Example, train_own_genres
 
 
@@ -27,8 +27,8 @@ async def train_model(
     parallel: int,
 ) -> None:
     head_folders(models or SHIPPED, [out])  # a name that is taken is refused before the work
-    if out.exists() and not (out / MANIFEST).exists() and (out.is_file() or any(out.iterdir())):
-        raise SetupError(f"{out} exists and is not a model. Give another --out.")
+    if not _may_be_written(out):
+        raise SetupError(f"{out} exists and is not a genre model. Give another --out.")
     encoder = ModelFolder.load((models or SHIPPED) / ENCODER)
     files = labelled_files(source, report, by_tags=by_tags)
     recordings = await analyse_labelled(
@@ -58,3 +58,11 @@ async def train_model(
     report.note(
         f"Saved. Use it with `tonearm classify --model {out}` or `tonearm relabel --model {out}`."
     )
+
+
+def _may_be_written(out: Path) -> bool:
+    """Other programs have a manifest.json too, so its name alone does not make a model."""
+    try:
+        return read_manifest(out).kind != ENCODER
+    except SetupError:
+        return not out.exists() or (out.is_dir() and not any(out.iterdir()))

@@ -1,5 +1,6 @@
 """A model folder: a manifest, plain arrays and perhaps an ONNX graph. Nothing is unpickled."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,9 +27,9 @@ class ModelFolder:
     @classmethod
     def load(cls, path: Path) -> "ModelFolder":
         manifest = read_manifest(path)
-        if _version(path) != manifest.version:
-            raise SetupError(f"The model in {path} is damaged. Copy or install it again.")
         try:
+            if _version(path) != manifest.version:
+                raise SetupError(f"The model in {path} is damaged. Copy or install it again.")
             with ZipFile(path / ARRAYS) as archive:
                 if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
                     raise ValueError("they are too large")
@@ -36,7 +37,7 @@ class ModelFolder:
                 return cls(
                     path, manifest, {name: arrays[name].astype(np.float32) for name in arrays}
                 )
-        except (OSError, ValueError, AttributeError, MemoryError, BadZipFile) as error:
+        except (OSError, ValueError, AttributeError, MemoryError, BadZipFile, zlib.error) as error:
             raise SetupError(f"The model in {path} has no usable arrays: {error}") from error
 
     @classmethod
