@@ -1,1 +1,1 @@
-"""Rebuilds the shipped models. Needs the `train` extra; no service imports it."""
+"""Rebuilds the models and runs the papers. Needs the `train` extra; no service imports it."""

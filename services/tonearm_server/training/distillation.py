@@ -13,7 +13,8 @@ from torch.nn import functional
 from tonearm_server.audio.spectrogram import BAND_COUNT, PATCH_FRAMES
 from tonearm_server.gaussian.gaussians import EMBEDDING_SIZE
 from tonearm_server.training.corpus import Kind
-from tonearm_server.training.lessons import NO_GENRE, PATCH_SCALE, SHIFT_FRAMES, Lessons
+from tonearm_server.training.frame_bytes import BYTE_SCALE
+from tonearm_server.training.lessons import NO_GENRE, SHIFT_FRAMES, Lessons
 from tonearm_server.training.network import Encoder
 from tonearm_server.training.teacher import PENULTIMATE_COUNT, TAG_COUNT
 
@@ -130,7 +131,7 @@ class _Batches:
     def _power(self, chosen: np.ndarray) -> Tensor:
         shifts = self._random.integers(SHIFT_FRAMES + 1, size=len(chosen))
         rows = [self._patches[i][s : s + PATCH_FRAMES] for i, s in zip(chosen, shifts, strict=True)]
-        return (torch.from_numpy(np.stack(rows)).float() * (math.log(10) / PATCH_SCALE)).exp() - 1
+        return (torch.from_numpy(np.stack(rows)).float() * (math.log(10) / BYTE_SCALE)).exp() - 1
 
     def _with_noise(self, power: Tensor) -> Tensor:
         """Add recorded or coloured noise at 0 to 25 dB SNR, keeping the total level."""

@@ -61,10 +61,8 @@ def export_encoder(encoder: Encoder, typical_batches: Sequence[Frames], file: Pa
             **precision,
         )
         model = onnx.load(graph)
-    for node in model.graph.node:
-        node.ClearField(
-            "metadata_props"
-        )  # stack traces, with the paths of the machine that trained
+    for node in model.graph.node:  # each has a stack trace, with the training machine's paths
+        node.ClearField("metadata_props")
     onnx.save(model, file)
 
 

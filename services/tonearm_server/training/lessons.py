@@ -22,12 +22,12 @@ from tonearm_server.audio.spectrogram import (
     mel_power,
 )
 from tonearm_server.training.corpus import Clip, Kind, decode_usable
+from tonearm_server.training.frame_bytes import BYTE_SCALE, as_bytes
 from tonearm_server.training.teacher import Teacher
 
 logger = logging.getLogger(__name__)
 
 SHIFT_FRAMES = 16  # spare frames, so that the student sees each patch at many offsets
-PATCH_SCALE = 34  # patches are kept as bytes, in steps of 0.3 dB
 NO_GENRE = -1
 
 _KIND_SHARES = {Kind.MUSIC: 0.92, Kind.NOISE: 0.055, Kind.SPEECH: 0.025}
@@ -73,13 +73,13 @@ def _make(clips: Sequence[Clip], labels: Sequence[str], teacher: Teacher, count:
             partner = random.choice(np.flatnonzero(kinds == kinds[source]))
             share = random.uniform(0.15, 0.5)
             power = (1 - share) * power + share * _varied_power(audio[partner], random)
-        patches[index] = (compress(power) * PATCH_SCALE).round().clip(max=255)
+        patches[index] = as_bytes(compress(power))
 
     targets = []
     centre = patches[:, SHIFT_FRAMES // 2 :][:, :PATCH_FRAMES]
     for start in range(0, count, _TEACHER_BATCH):
         targets.append(
-            teacher(torch.tensor(centre[start : start + _TEACHER_BATCH]) / PATCH_SCALE).numpy()
+            teacher(torch.tensor(centre[start : start + _TEACHER_BATCH]) / BYTE_SCALE).numpy()
         )
         if start % 10_000 == 0:
             logger.info("Teacher: %d of %d patches", start, count)

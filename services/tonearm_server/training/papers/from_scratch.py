@@ -12,8 +12,9 @@ from tonearm_server.audio.spectrogram import PATCH_FRAMES, Spectrogram
 from tonearm_server.gaussian.gaussians import EMBEDDING_SIZE, Array
 from tonearm_server.models.encoder import Network
 from tonearm_server.training.export import export_encoder
+from tonearm_server.training.frame_bytes import BYTE_SCALE
 from tonearm_server.training.network import Encoder
-from tonearm_server.training.papers.noisy_pieces import BYTE_SCALE, Pieces
+from tonearm_server.training.papers.noisy_pieces import Pieces
 from tonearm_server.training.papers.splits import Indices
 
 _LEARNING_RATE = 1e-3

@@ -13,12 +13,12 @@ from tonearm_server.audio.samples import Samples
 from tonearm_server.audio.spectrogram import BAND_COUNT, HOP_SIZE, Spectrogram
 from tonearm_server.faults import SetupError
 from tonearm_server.training.corpus import Clip, Kind, decode_usable
+from tonearm_server.training.frame_bytes import as_bytes
 from tonearm_server.training.noisy_clips import CLIP_SAMPLES, KINDS, RECORDED, draw_noise, mix
 from tonearm_server.training.papers.study import Study
 
 PIECE_COUNT = 3
 COPY_COUNT = len(KINDS) // PIECE_COUNT
-BYTE_SCALE = 34  # frames are kept as bytes, in steps of 0.3 dB
 
 Pieces = NDArray[np.uint8]  # (pieces, frames, bands)
 
@@ -104,5 +104,4 @@ def _cut(path: Path) -> list[Samples]:
 
 def _frames(samples: Samples, *, reduce_noise: bool) -> Pieces:
     [frames] = Spectrogram.of([samples], reduce_noise=reduce_noise).excerpts
-    scaled = (frames * BYTE_SCALE).round().clip(max=255).astype(np.uint8)
-    return np.resize(scaled, (_FRAME_COUNT, BAND_COUNT))
+    return np.resize(as_bytes(frames), (_FRAME_COUNT, BAND_COUNT))
