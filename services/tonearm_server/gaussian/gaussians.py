@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,20 @@ class Gaussians:
     @classmethod
     def unpack(cls, packed: Array) -> "Gaussians":
         size = (math.isqrt(8 * packed.shape[-1] + 9) - 3) // 2
-        rows, columns = np.triu_indices(size)
-        covariance = np.empty((*packed.shape[:-1], size, size))
-        covariance[..., rows, columns] = covariance[..., columns, rows] = packed[..., size:]
-        return cls(packed[..., :size].astype(np.float64), covariance)
+        covariance = packed.take(_covariance_places(size), axis=-1)
+        return cls(packed[..., :size].astype(np.float64), covariance.astype(np.float64))
 
     def pack(self) -> NDArray[np.float32]:
         """The mean, then the covariance's upper triangle row by row: (..., d + d(d + 1)/2)."""
         rows, columns = np.triu_indices(self.mean.shape[-1])
         parts = [self.mean, self.covariance[..., rows, columns]]
         return np.concatenate(parts, axis=-1).astype("<f4")
+
+
+@cache
+def _covariance_places(size: int) -> NDArray[np.intp]:
+    """Where each of a covariance's (size, size) values lies in the packed form."""
+    rows, columns = np.triu_indices(size)
+    places = np.empty((size, size), np.intp)
+    places[rows, columns] = places[columns, rows] = size + np.arange(len(rows))
+    return places

@@ -6,6 +6,7 @@ from tonearm.v1.track_pb2 import Analysis, Gaussian
 from tonearm_server.gaussian.gaussians import EMBEDDING_SIZE, TIMBRE_SIZE, Array, Gaussians
 
 _LIMIT = 1e7  # far beyond real values, and small enough for float32 to hold the index's products
+_LEAST_COVARIANCE = np.eye(TIMBRE_SIZE) / _LIMIT
 
 
 def to_message(gaussian: Gaussians) -> Gaussian:
@@ -32,7 +33,9 @@ def check_analysis(analysis: Analysis) -> None:
     message, size = analysis.timbre, TIMBRE_SIZE
     if (len(message.mean), len(message.covariance)) != (4 * size, 2 * size * (size + 1)):
         raise ValueError(f"its timbre does not have {size} dimensions")
-    if not (np.abs(packed(message)) < _LIMIT).all():
+    if not (np.abs(values := packed(message)) < _LIMIT).all():
         raise ValueError("its timbre is out of range")
-    if np.linalg.eigvalsh(from_message(message).covariance)[0] < 1 / _LIMIT:
-        raise ValueError("its timbre has a singular covariance")
+    try:  # several times as quick as finding the least eigenvalue
+        np.linalg.cholesky(Gaussians.unpack(values).covariance - _LEAST_COVARIANCE)
+    except np.linalg.LinAlgError:
+        raise ValueError("its timbre has a singular covariance") from None
