@@ -1,4 +1,4 @@
-"""The page or picture that a command writes: checked before the work, and written whole."""
+"""The file that a command writes: checked before the work, and written whole."""
 
 import errno
 import os
@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from tonearm_server.faults import SetupError
 
@@ -22,11 +23,20 @@ def check_output(file: Path, *suffixes: str) -> None:
 
 
 def write_output(file: Path, content: bytes) -> None:
-    """An earlier file stays whole until the new one is."""
+    with replacing(file) as new:
+        new.write(content)
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[BinaryIO]:
+    """An earlier file stays whole until the new one is, even through a power cut."""
     partial = file.with_name(f".tonearm-{os.getpid()}.partial")
     try:
         with _writing(file):
-            partial.write_bytes(content)
+            with partial.open("wb") as new:
+                yield new
+                new.flush()
+                os.fsync(new.fileno())
             partial.replace(file)
     finally:
         with suppress(OSError):
