@@ -18,10 +18,7 @@ from tonearm_server.recommend.nearest import EXACT_COUNT
 SONG_COUNT = 200
 GENRES = {f"t{song}": analysis(song).classification.genre for song in range(SONG_COUNT)}
 METAL, CLASSICAL = (
-    max(
-        (one for one in range(SONG_COUNT)),
-        key=lambda one: analysis(one).classification.genres[name],
-    )
+    max(range(SONG_COUNT), key=lambda one: analysis(one).classification.genres[name])
     for name in ("metal", "classical")
 )
 
@@ -150,11 +147,8 @@ def test_the_same_name_makes_a_copy_of_a_near_track_and_not_of_a_far_one(client)
 def test_a_playlist_leads_from_one_track_to_the_other_in_small_steps(client):
     start, end = f"t{CLASSICAL}", f"t{METAL}"
     playlist = client.playlist(start, end, count=12)
-    assert (len(set(ids(playlist))), playlist[0].track_id, playlist[-1].track_id) == (
-        12,
-        start,
-        end,
-    )
+    assert len(set(ids(playlist))) == 12
+    assert (playlist[0].track_id, playlist[-1].track_id) == (start, end)
     assert max(Counter(one.artist for one in playlist).values()) <= 3
     rows = RANKER.rows([analysis(int(one.track_id[1:])) for one in playlist])
     steps = [RANKER.blend(*pair) for pair in pairwise(rows)]
@@ -177,12 +171,8 @@ def test_edits_outlast_a_new_analysis_a_relabelling_and_a_move(client):
         assert len(list(client.tracks(genres=genre))) == count
     client.relabel("transformer")
     (track,) = client.tracks(genres="zydeco", artists="given", labels={"year": 1999})
-    assert (track.track_id, track.genre, track.corrected, track.confidence) == (
-        "moved",
-        "Zydeco",
-        True,
-        1,
-    )
+    assert track.track_id == "moved"
+    assert (track.genre, track.corrected, track.confidence) == ("Zydeco", True, 1)
 
     track = client.edit("moved", clear=["genre", "artist"], labels={"MOOD": None})
     assert (track.genre, track.corrected, track.artist) == (model_genre, False, "")

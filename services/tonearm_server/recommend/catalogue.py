@@ -88,10 +88,11 @@ class Catalogue:
         """Apply the facts, each with its position in the log, and commit."""
         with self._changing():
             changed: dict[str, bool] = {}
+            positions: dict[str, int] = {}
             for position, fact in logged:
                 if not self.facts.apply(fact):
                     continue
-                self.feed.note(fact.track_id, position)
+                positions[fact.track_id] = position
                 if fact.HasField("model"):
                     self._load_labeller()
                     continue
@@ -100,6 +101,7 @@ class Catalogue:
                 if is_analysis:
                     with about_job(fact.job_id):
                         logger.info("Indexed %r", fact.track_id)
+            self.feed.note(positions)
             self._derive(changed)
 
     def refile_some(self) -> bool:
@@ -192,7 +194,10 @@ class Catalogue:
         for slot, track, former_terms in present:
             track_terms = terms.terms_of(track)
             self.terms.refile(slot, former_terms, track_terms)
-            self.slots.put(slot, int(self.index.checksums[slot]), track, track_terms)
+            if slot in new:
+                self.slots.put(slot, int(self.index.checksums[slot]), track, track_terms)
+            else:
+                self.slots.amend(slot, track, track_terms)
 
     def _load_labeller(self) -> None:
         """Genres are worked out as tracks are read, so only filters wait for a relabelling."""

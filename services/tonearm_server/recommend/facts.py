@@ -19,6 +19,7 @@ CREATE TABLE superseded (key BLOB PRIMARY KEY) WITHOUT ROWID
 class Facts:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
+        self._execute_many = connection.executemany
 
     def apply(self, fact: Fact) -> bool:
         """Return whether the fact holds."""
@@ -78,8 +79,7 @@ class Facts:
         return [key for (key,) in self._execute("SELECT key FROM superseded LIMIT ?", (limit,))]
 
     def forget_keys(self, keys: Sequence[bytes]) -> None:
-        for key in keys:
-            self._execute("DELETE FROM superseded WHERE key = ?", (key,))
+        self._execute_many("DELETE FROM superseded WHERE key = ?", zip(keys))
 
     def _supersede(self, track_id: str, subject: str, revision: int) -> None:
         key = fact_key(track_id, subject, revision)

@@ -2,7 +2,7 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from tonearm_server.faults import Fault, Reason
@@ -40,10 +40,11 @@ class Cursor:
 class Feed:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
+        self._execute_many = connection.executemany
 
-    def note(self, track_id: str, position: int) -> None:
-        """The empty id stands for the catalogue's model."""
-        self._execute("REPLACE INTO changes VALUES (?, ?)", (track_id, position))
+    def note(self, positions: Mapping[str, int]) -> None:
+        """By track id. The empty id stands for the catalogue's model."""
+        self._execute_many("REPLACE INTO changes VALUES (?, ?)", positions.items())
 
     def after(self, cursor: Cursor) -> Iterator[Cursor]:
         query = "SELECT coalesce(max(position), -1) FROM changes WHERE track_id = ''"

@@ -126,9 +126,8 @@ class Finder:
 
     def _suffices(self, query: Query, proposed: Slots, allowed: Mask, count: int) -> bool:
         """Sketches rank near tracks well, and blur further off. Removals can also thin a list."""
-        if proposed[-1] < 0 or len(live := proposed[allowed[proposed]]) < _MIN_LIVE_SHARE * len(
-            proposed
-        ):
+        live = proposed[allowed[proposed]]
+        if proposed[-1] < 0 or len(live) < _MIN_LIVE_SHARE * len(proposed):
             return False
         return bool(query.scores(self._index.rows[live[count : count + 1]])[0] < _NEAR_SCORE)
 

@@ -111,10 +111,12 @@ class RecommendService(recommend_pb2_grpc.RecommendServicer):
             return take_page(tracks, validation.MAX_COUNT)[0]
 
         validation.check_length("ids", request.track_ids)
+        position = self._replica.position
         tracks = await self._replica.read(request.min_position, find)
         if not all(track.track_id for track in tracks):
             await self._replica.catch_up()
-            tracks = await self._replica.read(0, find)
+            if self._replica.position > position:
+                tracks = await self._replica.read(0, find)
         return BatchGetTracksResponse(
             tracks=[track for track in tracks if track.track_id],
             remaining_count=len(request.track_ids) - len(tracks),

@@ -59,6 +59,12 @@ class SlotTable:
             ),
         )
 
+    def amend(self, slot: int, track: Track, terms: Set[str]) -> None:
+        """As `put` for a track whose analysis is as it was, which spares the table's indexes."""
+        entry = Entry.of(track, slot)
+        statement = "UPDATE slots SET artist = ?, title = ?, terms = ? WHERE slot = ?"
+        self._execute(statement, (entry.artist, entry.title, "\n".join(terms), slot))
+
     def drop(self, slot: int) -> None:
         self._execute("DELETE FROM slots WHERE slot = ?", (slot,))
 

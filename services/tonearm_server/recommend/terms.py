@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Set
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,8 +14,7 @@ from tonearm_server.recommend.index import Index, Mask
 
 SCHEMA = "CREATE TABLE terms (term TEXT, slot INTEGER, PRIMARY KEY (term, slot)) WITHOUT ROWID"
 
-STALE = "stale"
-
+_STALE = "stale"
 _TAG_COUNT = 5
 _BROAD_COUNT = 1000  # a term of more tracks is worth keeping as a mask
 _MAX_MASKS = 128
@@ -31,7 +31,7 @@ def terms_of(track: Track) -> set[str]:
     terms = {_genre(track.classification.genre), *map(_tag, strongest_tags(track.classification))}
     terms.update(_label(*pair) for pair in track.metadata.labels.items())
     terms.add(_artist(track.metadata.artist))
-    return terms | {STALE} if track.stale else terms
+    return terms | {_STALE} if track.stale else terms
 
 
 class Terms:
@@ -62,21 +62,20 @@ class Terms:
             *([_label(*pair)] for pair in wanted.labels.items()),
         ):
             if choices:
-                allowed &= self.any_of(choices)
+                allowed &= self._any_of(choices)
         if wanted.exclude_artists:
             allowed &= ~self.by_artists(wanted.exclude_artists)
         return allowed
 
     def by_artists(self, artists: Iterable[str]) -> Mask:
-        return self.any_of(map(_artist, artists))
+        return self._any_of(map(_artist, artists))
 
     def stale(self) -> Mask | None:
         query = "SELECT 1 FROM terms WHERE term = ? LIMIT 1"
-        return (
-            self.any_of([STALE]) if self._connection.execute(query, (STALE,)).fetchone() else None
-        )
+        has_any = self._connection.execute(query, (_STALE,)).fetchone()
+        return self._any_of([_STALE]) if has_any else None
 
-    def any_of(self, terms: Iterable[str]) -> Mask:
+    def _any_of(self, terms: Iterable[str]) -> Mask:
         union = np.zeros_like(self._index.is_used)
         for term in terms:
             if term in self._masks:
@@ -100,10 +99,12 @@ class Terms:
         return self._masks[term]
 
 
+@lru_cache
 def _genre(genre: str) -> str:
     return f"genre {genre_key(genre)}"
 
 
+@lru_cache
 def _tag(tag: str) -> str:
     return f"tag {genre_key(tag)}"
 
