@@ -2,11 +2,7 @@
 
 import os
 import uuid
-from collections.abc import (
-    AsyncIterator,
-    Iterable,
-    Sequence,
-)
+from collections.abc import AsyncIterator, Iterable, Sequence
 from copy import copy
 from functools import partial
 from pathlib import Path
@@ -15,10 +11,7 @@ from typing import Unpack
 from tonearm.edits import Edit, EditFields, edit_batches
 from tonearm.errors import InvalidRequestError
 from tonearm.operations.jobs import AsyncSubmittedJob, Jobs
-from tonearm.results import (
-    Job,
-    Track,
-)
+from tonearm.results import Job, Track
 from tonearm.transport import Rpc
 from tonearm.v1 import ingest_pb2, recommend_pb2, track_pb2
 
@@ -56,13 +49,7 @@ class Changing(Jobs):
             raise InvalidRequestError(
                 "INVALID_REQUEST", "One name lies within the other. Move by way of a third name."
             )
-        taken = {one.track_id: one.sha256 async for one in self.versions(id_prefix=new)}
-        async for one in self.versions(id_prefix=old):
-            new_id = new + one.track_id.removeprefix(old)
-            if _is_within(one.track_id, old) and taken.get(new_id, one.sha256) != one.sha256:
-                raise InvalidRequestError(
-                    "INVALID_REQUEST", f"Another track has the id {new_id!r}. Remove it first."
-                )
+        await self._check_free(old, new)
         rpc = Rpc("Recommend", "ExportTracks", recommend_pb2.ExportTracksResponse)
         async for page in self._pages(rpc, self._listing(old), _MOVE_PAGE_SIZE):
             tracks = [track for track in page.tracks if _is_within(track.track_id, old)]
@@ -120,6 +107,17 @@ class Changing(Jobs):
         )
         rpc = Rpc("Ingest", "ImportTracks", ingest_pb2.Job)
         return self._noted(await self._call(rpc, lambda: request, timeout))
+
+    async def _check_free(self, old: str, new: str) -> None:
+        taken = {one.track_id: one.sha256 async for one in self.versions(id_prefix=new)}
+        if not taken:
+            return
+        async for one in self.versions(id_prefix=old):
+            new_id = new + one.track_id.removeprefix(old)
+            if _is_within(one.track_id, old) and taken.get(new_id, one.sha256) != one.sha256:
+                raise InvalidRequestError(
+                    "INVALID_REQUEST", f"Another track has the id {new_id!r}. Remove it first."
+                )
 
 
 def _own_model(folder: Path) -> track_pb2.CatalogueModel:

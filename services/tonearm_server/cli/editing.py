@@ -36,23 +36,11 @@ async def _edit(client: AsyncClient, report: Report, rows: Sequence[EditRow]) ->
     edits: dict[str, Edit] = {}
     disputed: set[str] = set()
     for start in range(0, len(rows), _BATCH_COUNT):
-        batch = rows[start : start + _BATCH_COUNT]
-        tracks = await client.get_tracks({one for row in batch for one in row.candidate_ids})
-        for row in batch:
-            track = next((tracks[one] for one in row.candidate_ids if one in tracks), None)
-            if not track:
-                report.failure(unknown_track(row.candidate_ids[0]), track_id=row.candidate_ids[0])
-                continue
-            edit = replace(row.edit, track_id=track.track_id)
-            if row.is_listing:
-                if row.lists_all_labels:
-                    kept = set(map(folded, edit.labels))
-                    dropped = {key: None for key in track.labels if folded(key) not in kept}
-                    edit = replace(edit, labels={**dropped, **edit.labels})
-                edit = _changes_only(edit, track)
-            if not (both := _joined(edits.get(track.track_id, edit), edit)):
-                disputed.add(track.track_id)
-            edits[track.track_id] = both or edit
+        for edit in await _edits_meant(client, report, rows[start : start + _BATCH_COUNT]):
+            both = _joined(edits[edit.track_id], edit) if edit.track_id in edits else edit
+            if not both:
+                disputed.add(edit.track_id)
+            edits[edit.track_id] = both or edit
     for track_id in sorted(disputed):
         del edits[track_id]
         message = "Two rows give it different values. Remove one of them."
@@ -70,6 +58,26 @@ async def _edit(client: AsyncClient, report: Report, rows: Sequence[EditRow]) ->
     report.note(", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) + ".")
 
 
+async def _edits_meant(client: AsyncClient, report: Report, rows: Sequence[EditRow]) -> list[Edit]:
+    """Whole tracks are slow to read: only a listing, or a replica that is behind, needs them."""
+    known: set[str] = set()
+    if not any(row.is_listing for row in rows):
+        ids = [one for row in rows for one in row.candidate_ids]
+        known = {one.track_id async for one in client.versions(track_ids=ids)}
+    others = (row for row in rows if known.isdisjoint(row.candidate_ids))
+    tracks = await client.get_tracks({one for row in others for one in row.candidate_ids})
+    edits = []
+    for row in rows:
+        found = [one for one in row.candidate_ids if one in tracks or one in known]
+        if not found:
+            report.failure(unknown_track(row.candidate_ids[0]), track_id=row.candidate_ids[0])
+        elif row.is_listing:
+            edits.append(_changes_only(row, tracks[found[0]]))
+        else:
+            edits.append(replace(row.edit, track_id=found[0]))
+    return edits
+
+
 async def _store(client: AsyncClient, report: Report, edits: Sequence[Edit]) -> list[str]:
     """Halve a batch that is refused, until the bad edits stand alone."""
     try:
@@ -85,12 +93,16 @@ async def _store(client: AsyncClient, report: Report, edits: Sequence[Edit]) -> 
     return [edit.track_id for edit in edits]
 
 
-def _changes_only(edit: Edit, track: Track) -> Edit:
+def _changes_only(row: EditRow, track: Track) -> Edit:
+    edit = row.edit
     same: dict[str, Any] = {
         name: None for name in FIELDS if getattr(edit, name) == (getattr(track, name) or "").strip()
     }
     labels = {key: value for key, value in edit.labels.items() if track.labels.get(key) != value}
-    return replace(edit, **same, labels=labels)
+    if row.lists_all_labels:
+        kept = set(map(folded, edit.labels))
+        labels |= {key: None for key in track.labels if folded(key) not in kept}
+    return replace(edit, track_id=track.track_id, **same, labels=labels)
 
 
 def _joined(first: Edit, second: Edit) -> Edit | None:
