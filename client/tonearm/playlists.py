@@ -1,5 +1,6 @@
 """Tracks as an M3U playlist."""
 
+import math
 import os
 from collections.abc import Iterable
 from urllib.parse import quote
@@ -23,4 +24,5 @@ def m3u_entry(track: Track) -> str:
         location = ("file://" if location.startswith("/") else "") + quote(location)
     elif location.startswith("#"):
         location = f"./{location}"
-    return f"#EXTINF:{round(track.duration_seconds)},{name}\n{location}\n"
+    seconds = round(track.duration_seconds) if math.isfinite(track.duration_seconds) else -1
+    return f"#EXTINF:{seconds},{name}\n{location}\n"

@@ -54,6 +54,13 @@ def test_no_name_or_id_adds_a_line_to_a_playlist(command, client):
     assert "#EXTINF:30,Björk  /etc/passwd -  #EXTM3U" in lines
 
 
+def test_a_track_imported_with_no_real_length_is_still_listed_in_a_playlist(command, client):
+    track = client.export_track("t5")
+    track.analysis.classification.duration_seconds = float("nan")
+    client.import_tracks([track])
+    assert "#EXTINF:-1,t5" in command("tracks", "--m3u").stdout.splitlines()
+
+
 def test_a_table_edits_its_good_rows_and_names_the_bad_ones(command, client, tmp_path):
     rows = [
         "Corrections for May",
