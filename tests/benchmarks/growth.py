@@ -51,23 +51,25 @@ def measure(track_count, folder, song):
         seconds |= {name: seconds_for(call) for name, call in calls(client, ids, song).items()}
     (folder / "edits.csv").write_text("id,mood\n" + "".join(f"{one},dark\n" for one in ids))
 
-    def run(command):
-        result = run_command(*command.split(), cwd=folder, TONEARM_DATA=str(data))
-        assert result.returncode == 0, result.stderr
+    def run(commands):
+        for command in commands.split("; "):
+            result = run_command(*command.split(), cwd=folder, TONEARM_DATA=str(data))
+            assert result.returncode == 0, result.stderr
 
+    # A change is done once it is durable. The `jobs` after it waits until Recommend has applied it.
     for command in (
         f"* similar {ids[0]}",
         "tracks",
         "tracks --csv",
         "duplicates",
-        "edit --from edits.csv",
+        "edit --from edits.csv; jobs",
         "export all.gz",
-        "import all.gz --data other",
+        "import all.gz --data other; jobs --data other",
         "* relabel --model knn",
         "tracks --genre jazz",
-        "move /music /moved",
+        "move /music /moved; jobs",
     ):
-        name = command.replace(ids[0], "ID").removesuffix(" --data other")
+        name = command.replace(ids[0], "ID").replace(" --data other", "")
         seconds[f"tonearm {name}"] = seconds_for(run, command.removeprefix("* "))
     shutil.rmtree(data)
     return seconds

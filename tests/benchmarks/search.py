@@ -30,6 +30,7 @@ from tonearm.searches import filter_message
 from tonearm.v1.recommend_pb2 import Seed
 from tonearm.v1.relay_pb2 import Fact
 from tonearm.v1.track_pb2 import PortableTrack
+from tonearm_server.gaussian.gaussians import EMBEDDING_SIZE
 from tonearm_server.models.analyser import Analyser
 from tonearm_server.recommend.catalogue import FORMAT_VERSION
 from tonearm_server.recommend.shortlist import Shortlist
@@ -45,7 +46,7 @@ def real_songs(folder):
         analyses = map(Analyser().analyse, CLIPS)
         packed = [one.embedding + one.timbre.mean + one.timbre.covariance for one in analyses]
         np.save(file, [np.frombuffer(one, "<f4") for one in packed])
-    return np.hsplit(np.load(file), [384])
+    return np.hsplit(np.load(file), [EMBEDDING_SIZE])
 
 
 def track_id(number):
