@@ -182,9 +182,7 @@ def _short_name(enum_name: str) -> str:
 
 
 def _ranked(probabilities: Mapping[str, float]) -> dict[str, float]:
-    ordered = sorted(
-        zip(map(probabilities.__getitem__, names := list(probabilities)), names, strict=True)
-    )
+    ordered = sorted([(probabilities[name], name) for name in probabilities])
     return {name: _rounded(probability) for probability, name in reversed(ordered)}
 
 

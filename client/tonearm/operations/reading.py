@@ -1,10 +1,6 @@
 """Operations that read the catalogue."""
 
-from collections.abc import (
-    AsyncIterator,
-    Iterable,
-    Sequence,
-)
+from collections.abc import AsyncIterator, Iterable, Sequence
 from copy import copy
 from functools import partial
 from typing import Unpack
@@ -13,15 +9,8 @@ from tonearm import results
 from tonearm.errors import unknown_track
 from tonearm.operations.analysing import Analysing
 from tonearm.operations.calls import CALL_SECONDS, PAGE_SIZE
-from tonearm.results import (
-    Change,
-    Track,
-)
-from tonearm.searches import (
-    Filters,
-    filter_message,
-    one_or_many,
-)
+from tonearm.results import Change, Track
+from tonearm.searches import Filters, filter_message, one_or_many
 from tonearm.transport import Rpc
 from tonearm.v1 import recommend_pb2, track_pb2
 

@@ -1,24 +1,12 @@
 """Operations that find tracks by their sound."""
 
-from collections.abc import (
-    Iterable,
-    Sequence,
-)
+from collections.abc import Iterable, Sequence
 from typing import Any, Unpack
 
 from tonearm import results
 from tonearm.operations.reading import Reading
-from tonearm.results import (
-    Match,
-    Track,
-)
-from tonearm.searches import (
-    SearchOptions,
-    Seed,
-    joined,
-    one_or_many,
-    search_message,
-)
+from tonearm.results import Match, Track
+from tonearm.searches import SearchOptions, Seed, joined, one_or_many, search_message
 from tonearm.transport import Rpc
 from tonearm.v1 import recommend_pb2, track_pb2
 

@@ -30,10 +30,8 @@ def take_filters(options: dict[str, Any]) -> dict[str, Any]:
     from tonearm.sources import as_text
     from tonearm_server.cli.browsing import ids_meant
 
-    if (
-        sum(click.get_current_context().params.get(one, 0) for one in ("json", "as_m3u", "as_csv"))
-        > 1
-    ):
+    given = click.get_current_context().params
+    if sum(given.get(one, False) for one in ("json", "as_m3u", "as_csv")) > 1:
         raise click.UsageError("Choose one format to print.")
     excluded = [one for name in options["exclude_ids"] for one in ids_meant(name)]
     filters: dict[str, Any] = {name: list(map(as_text, options.pop(name))) for name in _FILTERS}

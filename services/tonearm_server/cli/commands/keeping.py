@@ -5,12 +5,7 @@ from typing import Any
 
 import click
 
-from tonearm_server.cli.commands.declaring import (
-    ANY_PATH,
-    parallel_option,
-    run_work,
-    targeted,
-)
+from tonearm_server.cli.commands.declaring import ANY_PATH, parallel_option, run_work, targeted
 from tonearm_server.cli.commands.filtering import (
     filter_options,
     m3u_option,
@@ -19,6 +14,7 @@ from tonearm_server.cli.commands.filtering import (
 )
 
 _FIELDS = ("artist", "title", "album", "genre")  # the SDK's, which `--help` must not import
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -26,7 +22,7 @@ _FIELDS = ("artist", "title", "album", "genre")  # the SDK's, which `--help` mus
 @click.option(
     "--from",
     "table",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=_FILE,
     help="A table of paths or URLs, perhaps with id, version, artist, title and album.",
 )
 @click.option("--track-id", "--id", help="The id of a single file, in place of its absolute path.")
@@ -90,7 +86,7 @@ def tracks(as_csv: bool, as_m3u: bool, **options: Any) -> None:
 @click.option(
     "--from",
     "table",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=_FILE,
     help="A table of id or path, with artist, title, album or genre. Other columns are labels.",
 )
 @click.option("--artist")
@@ -162,7 +158,7 @@ def export(file: Path, **target: Any) -> None:
 
 
 @click.command("import")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=_FILE)
 @targeted
 def import_(file: Path, **target: Any) -> None:
     """Store the tracks of an exported file, replacing any of the same ids. Needs no audio."""
