@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 _POLL_MS = 500
 _REJOIN_POLL_MS = 3000
 _COMMIT_MS = 3000
+_CHUNK_OVERHEAD_BYTES = 1024
 
 
 class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -133,7 +134,8 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
             # One fetch at a time goes to a broker, so a quiet partition holds up a busy one.
             fetch_max_wait_ms=100,
             fetch_max_bytes=8 << 20,
-            max_partition_fetch_bytes=4 * CHUNK_BYTES,
+            # A record that the limit cuts is sent in part, and then again.
+            max_partition_fetch_bytes=4 * (CHUNK_BYTES + _CHUNK_OVERHEAD_BYTES),
             metrics_enabled=False,
         )
         self._consumer.subscribe([self._topic], listener=self)

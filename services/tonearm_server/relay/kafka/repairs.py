@@ -1,14 +1,18 @@
 """Repairs to kafka-python 3.0, and the only place that touches its private parts."""
 
+import socket
+import ssl
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from kafka import KafkaProducer
-from kafka.errors import KafkaError, UnknownProducerIdError
+from kafka.errors import KafkaConnectionError, KafkaError, UnknownProducerIdError
 from kafka.net.compat import KafkaNetClient
 
 _CONNECTING_PAUSE_MS = 20
+_RECEIVE_BYTES = 1 << 20
 
 
 def construct(kind: Callable[..., Any], **options: Any) -> Any:
@@ -18,7 +22,7 @@ def construct(kind: Callable[..., Any], **options: Any) -> Any:
     def make_network(**settings: Any) -> Any:
         network = _ProducerNetwork if kind is KafkaProducer else KafkaNetClient
         networks.append(network(**settings))
-        _keep_last_words(networks[-1]._manager)
+        _replace_receiving(networks[-1]._manager)
         return networks[-1]
 
     try:
@@ -60,22 +64,33 @@ class _ProducerNetwork(KafkaNetClient):  # type: ignore[misc]
         return float(max(1000 * super().connection_delay(node_id), _CONNECTING_PAUSE_MS))
 
 
-def _keep_last_words(manager: Any) -> None:
-    """The client drops a reply that arrives with the hang-up, as that to a wrong password does."""
+def _replace_receiving(manager: Any) -> None:
     build = manager._build_transport
 
     async def build_transport(*arguments: Any, **options: Any) -> Any:
         transport = await build(*arguments, **options)
-        receive = transport._sock_recv
-
-        def data_before_error() -> tuple[bytes, Exception | None]:
-            data, error = receive()
-            return data, None if data else error  # the next read meets the hang-up again
-
-        transport._sock_recv = data_before_error
+        transport._sock_recv = partial(_receive, transport._sock)
         return transport
 
     manager._build_transport = build_transport
+
+
+def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
+    """Return all that has arrived, or else why nothing more will.
+
+    The client's method reads 4 KiB at a time, and drops a reply that arrives with the hang-up, as
+    that to a wrong password does.
+    """
+    parts = []
+    error: Exception | None = KafkaConnectionError("socket disconnected")
+    try:
+        while data := connection.recv(_RECEIVE_BYTES):
+            parts.append(data)
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        error = None
+    except OSError as cause:
+        error = KafkaConnectionError(cause)
+    return b"".join(parts), None if parts else error  # the next read meets the hang-up again
 
 
 def _renumber_when_forgotten(producer: Any) -> None:
