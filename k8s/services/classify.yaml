@@ -13,8 +13,9 @@ spec:
           args: [serve, classify]
           resources:
             requests: {cpu: "1", memory: 640Mi, ephemeral-storage: 7Gi}
-            # One analysis process starts for each CPU of the limit.
-            limits: {cpu: "2", memory: 1536Mi}
+            # One analysis process starts for each CPU of the limit. Keep 1 GiB for each and 1 more:
+            # a file that killed the container would come back from Kafka to kill the next.
+            limits: {cpu: "2", memory: 3Gi}
       volumes:
         # Files of direct calls, and at worst the whole backlog as it is put back together.
         - name: data

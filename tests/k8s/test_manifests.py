@@ -19,6 +19,7 @@ from tests.k8s.manifests import (
     workloads,
 )
 from tests.runtime.test_tokens import SERVICES as API_SERVICES
+from tonearm_server.classify.worker import MAX_MEMORY_BYTES
 from tonearm_server.runtime.settings import MEBIBYTE, SERVICES, Settings
 
 pytestmark = pytest.mark.k8s
@@ -140,6 +141,12 @@ def test_the_volumes_hold_all_that_the_limits_let_in(objects):
     assert size("classify") > spool + backlog
     if "kafka" in workloads(objects):
         assert size("kafka") > 2 * backlog
+
+
+def test_each_worker_meets_its_own_memory_limit_before_the_container_meets_its(objects):
+    limits = container(workloads(objects)["classify"])["resources"]["limits"]
+    rest_bytes = quantity("1Gi")
+    assert quantity(limits["memory"]) >= quantity(limits["cpu"]) * MAX_MEMORY_BYTES + rest_bytes
 
 
 def test_classify_does_not_scale_beyond_the_audio_partitions(objects):
