@@ -1,19 +1,17 @@
 """One broker that wants TLS and a password, and grants only the ACLs that docs/kafka.md lists."""
 
 import asyncio
-import ipaddress
 import os
 import subprocess
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
 from kafka import admin as acls
 
+from k8s.make_secrets import make_secrets
 from tests.cluster.deployment import Deployment
 from tests.cluster.inspection import is_emptied
 from tests.cluster.kafka_cluster import KafkaCluster, java_command
@@ -37,17 +35,9 @@ GRANTS = {
 
 
 def write_certificate(folder):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=broker")
-    loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
-        .not_valid_before(now - timedelta(days=1))
-        .not_valid_after(now + timedelta(days=1))
-        .add_extension(loopback, critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    (folder / "ca.pem").write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
+    make_secrets(folder, ["127.0.0.1"])
+    key = serialization.load_pem_private_key((folder / "tls.key").read_bytes(), None)
+    certificate = x509.load_pem_x509_certificate((folder / "tls.crt").read_bytes())
     encryption = serialization.BestAvailableEncryption(PASSWORD.encode())
     store = pkcs12.serialize_key_and_certificates(b"broker", key, certificate, None, encryption)
     (folder / "broker.p12").write_bytes(store)
@@ -110,7 +100,7 @@ def secured(tmp_path_factory):
 def access(secured, prefix):
     return {
         "kafka": secured.addresses["SASL_SSL"],
-        "kafka_ca_file": secured.folder / "ca.pem",
+        "kafka_ca_file": secured.folder / "ca.crt",
         "kafka_sasl": "PLAIN",
         "kafka_user": "tonearm",
         "kafka_password": PASSWORD,
@@ -167,8 +157,8 @@ async def test_a_user_without_acls_is_told_what_was_refused(access):
 
 @in_event_loop
 async def test_a_broker_that_no_authority_vouches_for_is_not_trusted(access, tmp_path):
-    write_certificate(tmp_path)
-    cluster = Cluster(Settings(**access | {"kafka_ca_file": tmp_path / "ca.pem"}))
+    make_secrets(tmp_path)
+    cluster = Cluster(Settings(**access | {"kafka_ca_file": tmp_path / "ca.crt"}))
     with pytest.raises(Fault, match="CERTIFICATE_VERIFY_FAILED"):
         await cluster.connect()
     cluster.close()

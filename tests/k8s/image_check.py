@@ -7,11 +7,11 @@ file unless it is named.
 import json
 import ssl
 import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.k8s.manifests import ROOT
+
 BASE = "localhost/tonearm-test-base"
 IMAGE = "localhost/tonearm-test"
 
