@@ -10,18 +10,17 @@ from tests.server_process import environment, eventually, free_port
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-# Commands that need more than a folder of music: the tests that run them, or what they lack.
+# Commands that need more than a folder of music: what runs them, or what they lack.
 ELSEWHERE = {
-    r"make run |make test$": "tests/cli/test_commands.py, and the suite itself",
-    r"pip install": "tests/test_installs.py and tests/client/test_object_storage.py",
-    r"make model": "tests/training/test_rebuilding.py",
-    r"tonearm reproduce": "tests/training/papers",
-    r"make secrets|kubectl apply": "tests/k8s/test_secrets.py and test_api_server.py",
-    r"npm ci|TONEARM_SERVER=.* node": "tests/k8s/test_node_example.py",
+    r"make test$": "the suite itself",
+    r"pip install": "tests/test_installs.py; `make test-real` installs the extras",
+    r"make model": "tests/training/test_rebuilding.py runs its module on a few clips",
+    r"tonearm reproduce": "tests/training/papers/test_reproducing.py, on a few clips",
+    r"kubectl (apply|label) ": "tests/k8s/test_api_server.py",
+    r"npm ci|TONEARM_SERVER=.* node": "`make test-k8s`, and tests/k8s/test_node_example.py",
     r"make image": "tests/k8s/image_check.py, by `make test-image`",
-    r"make bench|\.venv/bin/python -m tests": "a benchmark",
-    r"podman |kind |kubectl ": "not run: it needs a registry or a cluster with nodes",
-    r"grpcurl |protoc ": "not run: it needs another language's tools",
+    r"make bench|\.venv/bin/python -m tests": "not run: it is a benchmark",
+    r"podman |kind |kubectl -n ": "not run: it needs a registry or a cluster with nodes",
 }
 
 

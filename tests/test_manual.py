@@ -2,6 +2,7 @@
 
 import io
 import re
+import shlex
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,7 +10,6 @@ from types import SimpleNamespace
 import pytest
 
 import tonearm
-from k8s.make_secrets import make_secrets
 from tests.manual import PAGES, ROOT, Shell, blocks, commands, is_elsewhere
 from tests.runtime.secured import SecuredServer
 from tests.server_process import run_command
@@ -17,6 +17,7 @@ from tests.server_process import run_command
 pytestmark = pytest.mark.real_audio
 
 NAMES = ["a.mp3", "b.mp3", "c.mp3", "song.mp3", "new.mp3", "mix.m4a", "input.mkv"]
+MAKE_SECRETS = f"python {shlex.quote(str(ROOT))}/k8s/make_secrets.py k8s/secrets/private "
 TYPED = [
     page
     for page in PAGES
@@ -41,7 +42,7 @@ def prepared(tmp_path_factory, real_data):
     (home / "labels.csv").write_text("\n".join(rows))
     (home / "edits.csv").write_text("path,mood\nc.mp3,dark")
     (home / "tracks.csv").write_text("id,url\n42,a.mp3")
-    make_secrets(home / "k8s/secrets/private", ["localhost"])
+    shutil.copytree(ROOT / "protos", home / "protos")
     for arguments in (["add", *NAMES[:3]], ["train", "Labelled", "--out", "house-styles"]):
         assert run_command(*arguments, "--data", "data", cwd=home).returncode == 0
     return home
@@ -53,6 +54,12 @@ def test_the_commands_succeed(page, prepared, server):
         "tonearm.example.com:443": server.address,
         "music.example.com": "localhost",
         "curl -sN https://radio.example/stream.mp3": "cat song.mp3",
+        # The targets' own recipes: make would install packages, and write in the checkout.
+        "make run MUSIC=~/Music/Some-Albums": "python -m tonearm_server.cli.tour ~/Music",
+        "make secrets NAMES=": MAKE_SECRETS,
+        "make secrets": MAKE_SECRETS,
+        # Debian has its own name for the plugin.
+        "--java_out": "--plugin=protoc-gen-grpc-java=/usr/bin/grpc_java_plugin --java_out",
     }
     with tonearm.Client(server.address) as client:
         client.add(prepared / "a.mp3").wait()

@@ -2,12 +2,15 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
 
+from k8s.make_secrets import make_secrets
 from tests.k8s.cluster import secrets_kustomization
 from tests.k8s.manifests import DEPLOYMENTS, K8S, pod_spec, render, workloads
+from tests.manual import PAGES, commands
 
 pytestmark = pytest.mark.k8s
 
@@ -60,3 +63,14 @@ def test_the_secrets_are_accepted_and_leave_the_namespace_restricted(tmp_path):
     result = kubectl("create", "--dry-run=server", "-f", "-", document=ingest)
     assert result.returncode != 0
     assert 'violate PodSecurity "restricted' in result.stderr
+
+
+def test_the_commands_of_the_docs_that_need_no_node_succeed(tmp_path, monkeypatch):
+    shutil.copytree(K8S, tmp_path / "k8s", ignore=shutil.ignore_patterns("private"))
+    make_secrets(tmp_path / "k8s/secrets/private")
+    monkeypatch.chdir(tmp_path)
+    accepted("create", "namespace", "my-app")
+    for command in (one for page in PAGES for block in commands(page) for one in block):
+        if command.startswith(("kubectl apply ", "kubectl label ")):
+            accepted(*command.split()[1:])
+    assert "my-app" in accepted("get", "namespaces", "--selector=tonearm/clients=allowed")
