@@ -9,12 +9,14 @@ import soxr
 _FRAME_SIZE = 4096
 
 
-def encode(samples, container, codec, *, rate=44_100, layout="stereo", tags=None, signs=None):
+def encode(
+    samples, container, codec, *, rate=44_100, layout="stereo", tags=None, signs=None, options=None
+):
     """Return the bytes of a file that holds 16 kHz mono `samples` in every channel."""
     file = io.BytesIO()
     with av.open(file, "w", container) as output:
         output.metadata.update(tags or {})
-        stream = output.add_stream(codec, rate, layout=layout)
+        stream = output.add_stream(codec, rate, options, layout=layout)
         signs = signs or [1] * av.AudioLayout(layout).nb_channels
         channels = np.outer(signs, soxr.resample(samples, 16_000, rate)).astype(np.float32)
         for start in range(0, channels.shape[1], _FRAME_SIZE):

@@ -9,22 +9,12 @@ import numpy as np
 import pytest
 
 from tests.audio.encoding import FORMS, encode, encode_as
-from tonearm_server.audio import packets
-from tonearm_server.audio.decoding import read_recording
+from tonearm_server.audio import tracks
 from tonearm_server.audio.spectrogram import Spectrogram
 from tonearm_server.audio.synthetic import STYLES, compose
 from tonearm_server.faults import Fault
 
 TUNE = compose(STYLES["keys"], seed=1, seconds=6)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read_bytes(content, **options):
-        (file := tmp_path / "false-extension.txt").write_bytes(content)
-        return read_recording(file, **options)
-
-    return read_bytes
 
 
 @pytest.fixture(scope="module")
@@ -83,39 +73,7 @@ def test_excerpts_spread_evenly_over_the_sound_whatever_silence_surrounds_it(rea
     assert middles(recording) == pytest.approx(11.5 + 20 * np.arange(10), abs=0.3)
 
 
-@pytest.fixture(scope="module")
-def minute_of_mp3():
-    return encode(rising_tone(60), "mp3", "libmp3lame", rate=22_050, layout="mono")
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda content: content,
-        lambda content: content[: len(content) * 9 // 10],
-        lambda content: content[:50_000] + bytes(3000) + content[55_000:],
-        lambda content: content + encode_as(TUNE, "mp3") + b"TAG".ljust(128),
-    ],
-    ids=["whole", "cut", "damaged", "joined to another rate"],
-)
-@pytest.mark.parametrize("small_bytes", [0, 10**9], ids=["seeking", "kept"])
-def test_an_mp3_read_by_its_index_equals_one_read_packet_by_packet(
-    read, monkeypatch, minute_of_mp3, change, small_bytes
-):
-    with monkeypatch.context() as patch:
-        patch.delattr(packets, "_collected")
-        patch.setattr(packets, "_SMALL_BYTES", small_bytes)
-        indexed = read(change(minute_of_mp3))
-    monkeypatch.setattr(packets, "_STARTS_WITH_FRAMES_SCORE", 1000)
-    collected = read(change(minute_of_mp3))
-    assert len(indexed.excerpts) == 10
-    assert indexed.damaged == collected.damaged
-    assert indexed.duration_seconds == pytest.approx(collected.duration_seconds)
-    assert np.array_equal(np.concatenate(indexed.excerpts), np.concatenate(collected.excerpts))
-
-
-def test_an_mp3_longer_than_ffmpegs_index_is_sampled_where_it_should_be(read):
-    # The index thins out past 43,690 packets, which at 48 kHz is 17 minutes.
+def test_an_mp3_of_many_minutes_is_sampled_where_it_should_be(read):
     silence = encode(np.zeros(16_000 * 60, np.float32), "mp3", "libmp3lame", rate=48_000)
     tone = encode(rising_tone(203), "mp3", "libmp3lame", rate=48_000)
     recording = read(silence * 9 + tone + silence * 9)
@@ -123,14 +81,14 @@ def test_an_mp3_longer_than_ffmpegs_index_is_sampled_where_it_should_be(read):
     assert middles(recording) == pytest.approx(11.5 + 20 * np.arange(10), abs=2.5)
 
 
-def test_an_mp3_over_the_limit_of_length_is_refused(read, monkeypatch, minute_of_mp3):
-    monkeypatch.setattr(packets, "_MAX_SECONDS", 50)
-    assert refusal(read, minute_of_mp3) == "TOO_LARGE"
+def test_an_mp3_over_the_limit_of_length_is_refused(read, monkeypatch, files):
+    monkeypatch.setattr(tracks, "_MAX_SECONDS", 5)
+    assert refusal(read, files["mp3"]) == "TOO_LARGE"
 
 
 def test_a_file_too_large_to_hold_is_still_sampled_from_end_to_end(read, monkeypatch):
-    monkeypatch.setattr(packets, "_BLOCK_BYTES", 200_000)
-    monkeypatch.setattr(packets, "_MAX_BLOCKS", 32)
+    monkeypatch.setattr(tracks, "_BLOCK_BYTES", 200_000)
+    monkeypatch.setattr(tracks, "_MAX_BLOCKS", 32)
     recording = read(wav(rising_tone(400)))
     assert recording.duration_seconds == pytest.approx(400)
     assert middles(recording) == pytest.approx(20 + 40 * np.arange(10), abs=25)

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from tonearm_server.audio.containers import audio_stream, lacks_its_end, links
-from tonearm_server.audio.packets import packet_track
 from tonearm_server.audio.samples import SAMPLE_RATE, Samples
 from tonearm_server.audio.spans import SpanDecoder
+from tonearm_server.audio.tracks import packet_track
 from tonearm_server.faults import Fault, Reason
 
 MIN_SECONDS = 1.0
@@ -46,7 +46,7 @@ def read_recording(path: Path, *, whole_track: bool = False, spare_core: bool = 
     """
     with path.open("rb") as file, ExitStack() as stack:
         containers = [stack.enter_context(container) for container in links(file)]
-        track, first = packet_track(containers), containers[0]
+        track, first = packet_track(file, containers), containers[0]
         # Its thread ends before the containers close.
         spare = stack.enter_context(ThreadPoolExecutor(1)) if spare_core else None
         decoder = SpanDecoder(track, containers, spare)

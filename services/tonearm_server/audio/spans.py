@@ -18,8 +18,9 @@ import numpy as np
 from av.container import InputContainer
 
 from tonearm_server.audio.containers import audio_stream
-from tonearm_server.audio.packets import Packet, PacketTrack
+from tonearm_server.audio.packets import Packet
 from tonearm_server.audio.samples import SAMPLE_RATE, Block, Samples, mixed_down, resampled
+from tonearm_server.audio.tracks import PacketTrack
 
 Result = TypeVar("Result")
 
