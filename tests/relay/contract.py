@@ -80,6 +80,13 @@ class RelayContract:
             assert taker.deliveries[name].fault is None
 
     @in_event_loop
+    async def test_the_event_of_a_file_is_in_the_jobs_log(self, open_relay, tmp_path):
+        async with open_relay() as relay:
+            position = await put(relay, tmp_path, "queued", b"audio")
+            records = await read_to_end(relay.jobs)
+        assert [(record.position, record.value) for record in records] == [(position, b"queued")]
+
+    @in_event_loop
     async def test_a_file_comes_again_until_a_handler_returns(self, open_relay, tmp_path):
         async with open_relay() as relay, consuming(relay, tmp_path, held=["held"]) as first:
             await put(relay, tmp_path, "handled", b"1")

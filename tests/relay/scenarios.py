@@ -8,6 +8,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 
 from tonearm.v1.ingest_pb2 import AddHeader
 from tonearm.v1.relay_pb2 import Upload
+from tonearm_server.relay.interface import Entry
 
 
 def in_event_loop(test):
@@ -41,7 +42,7 @@ def upload_of(name, data):
 async def put(relay, folder, name, data):
     path = folder / uuid.uuid4().hex
     path.write_bytes(data)
-    await relay.audio.put(upload_of(name, data), path)
+    return await relay.audio.put(upload_of(name, data), path, Entry(name.encode()))
 
 
 class Taker:

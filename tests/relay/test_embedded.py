@@ -1,3 +1,4 @@
+import asyncio
 import time
 from functools import partial
 
@@ -44,3 +45,16 @@ async def test_audio_that_a_kill_left_unqueued_is_deleted(open_relay, tmp_path):
             await until(lambda: len(taker.names) == 2)
     assert not stray.exists()
     assert taker.files == {"queued": b"1", "next": b"3"}
+
+
+@in_event_loop
+async def test_a_cancelled_upload_is_queued_with_its_event_or_not_at_all(open_relay, tmp_path):
+    async with open_relay(is_shared=False) as relay, consuming(relay, tmp_path) as taker:
+        for number in range(100):
+            putting = asyncio.create_task(put(relay, tmp_path, str(number), b"audio"))
+            for _ in range(3 * number):
+                await asyncio.sleep(0)
+            putting.cancel()
+        await put(relay, tmp_path, "last", b"audio")
+        await until(lambda: "last" in taker.names)
+        assert [record.value.decode() for record in await read_to_end(relay.jobs)] == taker.names

@@ -18,7 +18,7 @@ from tonearm_server.recommend.classify_client import Analyse, ClassifyClient
 from tonearm_server.relay.interface import Relay
 from tonearm_server.runtime.allocator import keep_freed_memory
 from tonearm_server.runtime.serving import ApiServer
-from tonearm_server.runtime.settings import Settings
+from tonearm_server.runtime.settings import SERVICES, Settings
 from tonearm_server.runtime.spool import Spool
 
 
@@ -76,7 +76,10 @@ class Application:
             return await stack.enter_async_context(open_kafka_relay(self.settings))
         from tonearm_server.relay.embedded import open_embedded_relay
 
-        return await stack.enter_async_context(open_embedded_relay(self.settings.data))
+        is_shared = set(self.services) != set(SERVICES)  # or this process holds every lock
+        return await stack.enter_async_context(
+            open_embedded_relay(self.settings.data, is_shared=is_shared)
+        )
 
     def _build_classify(
         self, server: ApiServer, relay: Relay | None, stack: AsyncExitStack
@@ -123,9 +126,7 @@ class Application:
         jobs = Jobs(relay, table, self.settings)
         self._work.append(jobs.run)
         self._readiness.append(jobs.until_ready)
-        service = IngestService(
-            jobs, relay.audio, Spool(self._scratch("ingest"), self.settings), self._models
-        )
+        service = IngestService(jobs, Spool(self._scratch("ingest"), self.settings), self._models)
         add_IngestServicer_to_server(service, server.grpc_server)
 
     def _build_recommend(self, server: ApiServer, relay: Relay, stack: AsyncExitStack) -> None:

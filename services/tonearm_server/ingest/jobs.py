@@ -7,10 +7,10 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from tonearm.v1.ingest_pb2 import Job
-from tonearm.v1.relay_pb2 import Fact, JobEvent
+from tonearm.v1.relay_pb2 import Fact, JobEvent, Upload
 from tonearm_server.faults import Fault, Reason, fault_from
 from tonearm_server.ingest.job_table import ABANDONED, JobTable
-from tonearm_server.relay.interface import Record, Relay
+from tonearm_server.relay.interface import Entry, Record, Relay
 from tonearm_server.relay.mirror import Mirror
 from tonearm_server.relay.patience import patiently
 from tonearm_server.relay.records import append_event, complete_job, failure_for
@@ -18,6 +18,7 @@ from tonearm_server.runtime import metrics
 from tonearm_server.runtime.logs import about_job
 from tonearm_server.runtime.paging import take_page
 from tonearm_server.runtime.settings import MEBIBYTE, Settings
+from tonearm_server.runtime.spool import SpooledFile
 
 MAX_BACKLOG_JOBS = 20_000
 
@@ -91,6 +92,16 @@ class Jobs:
 
     async def record(self, event: JobEvent) -> Job:
         await self._mirror.reach(await append_event(self._relay, event))
+        return await self.get(event.job_id)
+
+    async def queue(self, upload: Upload, file: SpooledFile) -> Job:
+        queued = JobEvent.Queued(sha256=file.sha256, size_bytes=file.size_bytes)
+        event = JobEvent(job_id=upload.header.request_id, queued=queued)
+        with metrics.STAGE_SECONDS.labels("relay").time():
+            position = await self._relay.audio.put(
+                upload, file.path, Entry(event.SerializeToString())
+            )
+        await self._mirror.reach(position + 1)
         return await self.get(event.job_id)
 
     async def complete(self, job: Job, facts: Sequence[Fact]) -> Job:

@@ -24,9 +24,7 @@ from tonearm_server.faults import Fault, Reason
 from tonearm_server.ingest import validation
 from tonearm_server.ingest.jobs import Jobs, reused
 from tonearm_server.models.manifest import SHIPPED
-from tonearm_server.relay.interface import AudioQueue
 from tonearm_server.relay.records import given_facts, track_facts
-from tonearm_server.runtime import metrics
 from tonearm_server.runtime.interception import Context
 from tonearm_server.runtime.spool import Spool, SpooledFile, first_message, next_message
 
@@ -37,10 +35,9 @@ _MAX_REMOVALS = 1000
 
 
 class IngestService(ingest_pb2_grpc.IngestServicer):
-    def __init__(self, jobs: Jobs, audio: AudioQueue, spool: Spool, models: Path = SHIPPED) -> None:
+    def __init__(self, jobs: Jobs, spool: Spool, models: Path = SHIPPED) -> None:
         self._models = models
         self._jobs = jobs
-        self._audio = audio
         self._spool = spool
 
     async def Add(self, request_iterator: AsyncIterator[AddRequest], context: Context) -> Job:
@@ -66,12 +63,10 @@ class IngestService(ingest_pb2_grpc.IngestServicer):
                 raise reused()
             if job.sha256 and job.state != Job.STATE_RECEIVING:
                 return job  # a retry of a call that had gone through
-            with metrics.STAGE_SECONDS.labels("relay").time():
-                upload = Upload(header=header, revision=job.revision, sha256=file.sha256)
-                await self._audio.put(upload, file.path)
-            queued = JobEvent.Queued(sha256=file.sha256, size_bytes=file.size_bytes)
+            upload = Upload(header=header, revision=job.revision, sha256=file.sha256)
+            job = await self._jobs.queue(upload, file)
             logger.info("Queued %r, %d bytes", header.track_id, file.size_bytes)
-            return await self._jobs.record(JobEvent(job_id=job.job_id, queued=queued))
+            return job
 
     async def Remove(self, request: RemoveRequest, context: Context) -> Job:
         validation.check_request_id(request.request_id)

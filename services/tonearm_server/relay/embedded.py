@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
+from functools import partial
 from pathlib import Path
 
 from tonearm.v1.relay_pb2 import Upload
@@ -35,56 +36,83 @@ _POLL_SECONDS = 0.05  # for writes by another process; our own wake the readers 
 
 
 @asynccontextmanager
-async def open_embedded_relay(folder: Path) -> AsyncIterator[Relay]:
-    """Any number of processes may open one folder, but only one may put, and one consume."""
+async def open_embedded_relay(folder: Path, *, is_shared: bool = True) -> AsyncIterator[Relay]:
+    """Any number of processes may open one folder, but only one may put, and one consume.
+
+    A process that has the folder to itself says so, and is spared polling for others' writes.
+    """
     (folder / "audio").mkdir(parents=True, exist_ok=True)
     database = Database(
         folder / "relay.sqlite", schema=_SCHEMA, format_version=FORMAT_VERSION, durable=True
     )
     with closing(database):
         (identity,) = database.connection.execute("SELECT identity FROM identity").fetchone()
+        jobs = _Log(database, "jobs", JOB_RETENTION_SECONDS, _Changes(is_shared))
         yield Relay(
             identity,
-            jobs=_Log(database, "jobs", JOB_RETENTION_SECONDS),
-            analyses=_Log(database, "analyses", None),
-            audio=_AudioQueue(database, folder / "audio"),
+            jobs=jobs,
+            analyses=_Log(database, "analyses", None, _Changes(is_shared)),
+            audio=_AudioQueue(database, folder / "audio", jobs, _Changes(is_shared)),
         )
 
 
-async def _nudged(event: asyncio.Event) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_POLL_SECONDS):
-            await event.wait()
-    event.clear()
+class _Changes:
+    """Wakes those who follow a table. It is told on the database's thread, in the transaction.
+
+    So a write whose caller was cancelled still wakes them, and they read after its commit.
+    """
+
+    def __init__(self, is_shared: bool) -> None:
+        self._poll_seconds = _POLL_SECONDS if is_shared else None
+        self._loop = asyncio.get_running_loop()
+        self._next = asyncio.Event()
+
+    def announce(self) -> None:
+        self._loop.call_soon_threadsafe(self._wake)
+
+    def upcoming(self) -> Callable[[], Awaitable[None]]:
+        """Call before reading. The result waits for any change that the read may have missed."""
+        return partial(self._wait, self._next)
+
+    def _wake(self) -> None:
+        self._next.set()
+        self._next = asyncio.Event()
+
+    async def _wait(self, event: asyncio.Event) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._poll_seconds):
+                await event.wait()
 
 
 class _Log:
-    def __init__(self, database: Database, name: str, retention_seconds: float | None) -> None:
+    def __init__(
+        self, database: Database, name: str, retention_seconds: float | None, changes: _Changes
+    ) -> None:
         self.name = name
         self._database = database
         self._execute = database.connection.execute
         self._retention_seconds = retention_seconds
-        self._appended = asyncio.Event()
+        self._changes = changes
 
     async def append(self, entries: Sequence[Entry]) -> int:
-        def insert() -> int:
-            now = time.time()
-            if self._retention_seconds:
-                expired = now - self._retention_seconds
-                self._execute(f"DELETE FROM {self.name} WHERE time < ?", (expired,))
-            for entry in entries:
-                if entry.value is None:
-                    self._execute(f"DELETE FROM {self.name} WHERE key = ?", (entry.key,))
-                else:
-                    self._execute(
-                        f"REPLACE INTO {self.name} (time, key, value) VALUES (?, ?, ?)",
-                        (now, entry.key, entry.value),
-                    )
-            return self._end() - 1
+        return await self._database.run(partial(self.insert, entries))
 
-        position = await self._database.run(insert)
-        self._appended.set()
-        return position
+    def insert(self, entries: Sequence[Entry]) -> int:
+        """`append`, as part of a transaction."""
+        now = time.time()
+        if self._retention_seconds:
+            expired = now - self._retention_seconds
+            self._execute(f"DELETE FROM {self.name} WHERE time < ?", (expired,))
+        for entry in entries:
+            if entry.value is None:
+                self._execute(f"DELETE FROM {self.name} WHERE key = ?", (entry.key,))
+            else:
+                self._execute(
+                    f"REPLACE INTO {self.name} (time, key, value) VALUES (?, ?, ?)",
+                    (now, entry.key, entry.value),
+                )
+        self._changes.announce()
+        return self._end() - 1
 
     async def end(self) -> int:
         return await self._database.run(self._end)
@@ -101,12 +129,13 @@ class _Log:
             return Batch(records, records[-1].position + 1 if len(records) == _BATCH_SIZE else end)
 
         while True:
+            changed = self._changes.upcoming()
             batch = await self._database.run(read)
             if batch.next_position > start:
                 start = batch.next_position
                 yield batch
             if len(batch.records) < _BATCH_SIZE:
-                await _nudged(self._appended)
+                await changed()
 
     def _end(self) -> int:
         row = self._execute(
@@ -118,15 +147,16 @@ class _Log:
 class _AudioQueue:
     retention_seconds: float | None = None
 
-    def __init__(self, database: Database, folder: Path) -> None:
+    def __init__(self, database: Database, folder: Path, jobs: _Log, changes: _Changes) -> None:
         self._database = database
         self._execute = database.connection.execute
         self._folder = folder
-        self._changed = asyncio.Event()
+        self._jobs = jobs
+        self._changes = changes
         self._has_swept = False
 
-    async def put(self, upload: Upload, path: Path) -> None:
-        def store() -> None:
+    async def put(self, upload: Upload, path: Path, event: Entry) -> int:
+        def store() -> int:
             if not self._has_swept:
                 self._sweep()
             stored = path.replace(self._folder / uuid.uuid4().hex)
@@ -136,10 +166,11 @@ class _AudioQueue:
                 "INSERT INTO audio (file, upload) VALUES (?, ?)",
                 (stored.name, upload.SerializeToString()),
             )
+            self._changes.announce()
+            return self._jobs.insert([event])
 
         await asyncio.to_thread(_flush, path, os.O_RDWR)
-        await self._database.run(store)
-        self._changed.set()
+        return await self._database.run(store)
 
     async def consume(
         self, handle: Callable[[Delivery], Awaitable[None]], *, slot_count: int, scratch: Path
@@ -155,17 +186,20 @@ class _AudioQueue:
             (self._folder / file).unlink(missing_ok=True)
             slots.release()
 
-        def following() -> tuple[int, str, bytes] | None:
+        async def following() -> tuple[int, str, bytes]:
             query = "SELECT position, file, upload FROM audio WHERE position > ? ORDER BY 1 LIMIT 1"
-            row: tuple[int, str, bytes] | None = self._execute(query, (latest,)).fetchone()
-            return row
+            while True:
+                changed = self._changes.upcoming()
+                if row := await self._database.run(
+                    lambda: self._execute(query, (latest,)).fetchone()
+                ):
+                    return row[0], row[1], row[2]
+                await changed()
 
         async with asyncio.TaskGroup() as deliveries:
             while await slots.acquire():
-                while not (row := await self._database.run(following)):
-                    await _nudged(self._changed)
-                latest = row[0]
-                deliveries.create_task(deliver(*row))
+                latest, file, upload = await following()
+                deliveries.create_task(deliver(latest, file, upload))
 
     def _sweep(self) -> None:
         """Delete the files that a kill left without a row."""

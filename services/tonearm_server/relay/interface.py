@@ -68,8 +68,11 @@ class AudioQueue(Protocol):
 
     retention_seconds: float | None  # None if files wait for ever
 
-    async def put(self, upload: Upload, path: Path) -> None:
-        """Return once the file is durable. It may be moved away from `path`."""
+    async def put(self, upload: Upload, path: Path, event: Entry) -> int:
+        """Make the file durable, then append `event` to `jobs` and return its position.
+
+        The file may be moved away from `path`. SQLite keeps both or neither.
+        """
 
     async def consume(
         self, handle: Callable[[Delivery], Awaitable[None]], *, slot_count: int, scratch: Path

@@ -17,7 +17,7 @@ from kafka import TopicPartition
 
 from tonearm.v1.relay_pb2 import AudioChunk, Upload
 from tonearm_server.faults import Fault, Reason
-from tonearm_server.relay.interface import EXPIRED, Delivery, Entry
+from tonearm_server.relay.interface import EXPIRED, Delivery, Entry, Log
 from tonearm_server.relay.kafka import repairs
 from tonearm_server.relay.kafka.cluster import Cluster, Threads
 from tonearm_server.relay.kafka.group_member import GroupMember
@@ -44,17 +44,18 @@ _LONGEST_TIDY_SECONDS = 20.0
 
 
 class KafkaAudioQueue:
-    def __init__(self, cluster: Cluster, topic: Topic, settings: Settings) -> None:
+    def __init__(self, cluster: Cluster, topic: Topic, jobs: Log, settings: Settings) -> None:
         self.retention_seconds = topic.retention_seconds
         self.producer = Producer(cluster.options, topic.name)
         self._cluster = cluster
         self._topic = topic.name
+        self._jobs = jobs
         self._group = f"{settings.kafka_prefix}.classify"
         self._abandon_seconds = settings.kafka_abandon_seconds
         self._turns = itertools.count(random.randrange(1 << 16))
         self._senders = asyncio.Semaphore(_UPLOADS_IN_FLIGHT)
 
-    async def put(self, upload: Upload, path: Path) -> None:
+    async def put(self, upload: Upload, path: Path, event: Entry) -> int:
         # The others wait on disk. If all went at once, a slow cluster would let none finish.
         try:
             async with asyncio.timeout(ROOM_SECONDS):
@@ -65,6 +66,7 @@ class KafkaAudioQueue:
             await self._send(upload, path)
         finally:
             self._senders.release()
+        return await self._jobs.append([event])
 
     async def _send(self, upload: Upload, path: Path) -> None:
         partitions = await self.producer.partitions()

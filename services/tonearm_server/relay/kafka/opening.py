@@ -23,7 +23,7 @@ async def open_kafka_relay(settings: Settings) -> AsyncIterator[Relay]:
         cluster_id = await patiently(partial(cluster.call, prepare))
         jobs = KafkaLog(cluster, topics.jobs.name)
         analyses = KafkaLog(cluster, topics.analyses.name)
-        audio = KafkaAudioQueue(cluster, topics.audio, settings)
+        audio = KafkaAudioQueue(cluster, topics.audio, jobs, settings)
         for producer in (jobs.producer, analyses.producer, audio.producer):
             stack.callback(producer.close)
             await patiently(producer.connect)
