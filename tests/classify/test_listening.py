@@ -1,6 +1,7 @@
 import asyncio
 import queue
 import subprocess
+import threading
 from contextlib import closing
 from itertools import islice, pairwise
 
@@ -126,6 +127,20 @@ def test_idle_streams_starve_no_other_call_and_leave_nothing_behind(server, piec
 
     assert asyncio.run(scenario()).duration_seconds == 12
     eventually(lambda: listener_of(server).num_threads() < 10)
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="Only Linux can limit another process.")
+def test_streams_are_taken_again_once_files_no_longer_run_out(server, client):
+    def follow():
+        assert_unbroken(list(client.listen([BEAT.tobytes()], pcm=RAW)), 15)
+
+    follow()
+    listener = listener_of(server)
+    usual = listener.rlimit(psutil.RLIMIT_NOFILE)
+    listener.rlimit(psutil.RLIMIT_NOFILE, (1, usual[1]))
+    threading.Timer(0.5, listener.rlimit, (psutil.RLIMIT_NOFILE, usual)).start()
+    follow()  # the waiting `accept` may hold a descriptor already
+    follow()
 
 
 def test_the_command_reads_a_pipe():

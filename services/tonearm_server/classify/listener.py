@@ -12,6 +12,7 @@ import secrets
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -28,6 +29,7 @@ from tonearm_server.models.timeline import timeline
 MAX_MEMORY_BYTES = 4 << 30
 
 _STACK_BYTES = 2 << 20
+_RETRY_SECONDS = 0.1
 
 
 class _Arrivals:
@@ -86,8 +88,12 @@ def _work(analyser: Analyser, reply: Callable[[Reply], None]) -> None:
 
     def accept() -> None:
         while True:
-            arguments = (server.accept()[0], secret, analyser)
-            threading.Thread(target=_follow, args=arguments, daemon=True).start()
+            try:
+                threading.Thread(
+                    target=_follow, args=(server.accept()[0], secret, analyser), daemon=True
+                ).start()
+            except (OSError, RuntimeError):  # no file or thread to spare, until a stream ends
+                time.sleep(_RETRY_SECONDS)
 
     threading.Thread(target=accept, daemon=True).start()
     reply({"port": server.getsockname()[1], "secret": secret})
