@@ -10,9 +10,9 @@ from tonearm import AsyncClient, Edit, InvalidRequestError, TonearmError, Track
 from tonearm.concurrency import EventLoop
 from tonearm.edits import FIELDS
 from tonearm.errors import unknown_track
-from tonearm_server.cli.browsing import ids_meant
 from tonearm_server.cli.edit_table import EditRow, read_edit_table
 from tonearm_server.cli.report import Report
+from tonearm_server.cli.track_names import ids_meant
 from tonearm_server.names import folded
 
 _BATCH_COUNT = 500

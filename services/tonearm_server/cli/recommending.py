@@ -11,8 +11,9 @@ from tonearm.concurrency import EventLoop
 from tonearm.playlists import HEADER, m3u_entry
 from tonearm.results import Track
 from tonearm.searches import Filters, Seed
-from tonearm_server.cli.browsing import known_id
 from tonearm_server.cli.report import Report, genre_cells, name_cells
+from tonearm_server.cli.track_names import known_id
+from tonearm_server.cli.wording import counted
 
 _PARALLEL = 8
 _SHOWN_TAG_COUNT = 3
@@ -60,7 +61,7 @@ async def list_playlist(
     for match in matches:
         _show_match(report, match, as_m3u)
     if len(matches) < options["count"]:
-        report.note(f"Only {len(matches):,} tracks qualify.")
+        report.note(f"Only {counted(len(matches), 'track')} qualified.")
 
 
 async def list_duplicates(client: AsyncClient, report: Report, as_m3u: bool) -> None:
@@ -73,7 +74,7 @@ async def list_duplicates(client: AsyncClient, report: Report, as_m3u: bool) -> 
             _show(report, track, as_m3u, {"group": number}, cells)
         await report.keep_pace()
     report.note(
-        f"{len(groups):,} recordings have copies, in {sum(map(len, groups)):,} tracks."
+        f"{sum(map(len, groups)):,} tracks are copies of {counted(len(groups), 'recording')}."
         if groups
         else "No track is a copy of another."
     )

@@ -9,6 +9,7 @@ from tonearm import AsyncClient
 from tonearm_server.cli import export_file
 from tonearm_server.cli.output_files import replacing
 from tonearm_server.cli.report import Report
+from tonearm_server.cli.wording import counted
 
 _WRITE_COUNT = 500
 
@@ -33,7 +34,7 @@ async def export_catalogue(client: AsyncClient, report: Report, file: Path) -> N
         await asyncio.wrap_future(writing)
         packed.write("".join(lines).encode())
     report.row({"path": str(file), "track_count": count}, {})
-    report.note(f"{count:,} tracks exported to {file}.")
+    report.note(f"{counted(count, 'track')} exported to {file}.")
 
 
 async def import_catalogue(client: AsyncClient, report: Report, file: Path) -> None:
@@ -47,4 +48,4 @@ async def import_catalogue(client: AsyncClient, report: Report, file: Path) -> N
         await client.relabel(model)
         report.note(f"The whole catalogue now has the genres of the export's model, {model.name}.")
     report.row({"path": str(file), "track_count": count}, {})
-    report.note(f"{count:,} tracks imported from {file}.")
+    report.note(f"{counted(count, 'track')} imported from {file}.")

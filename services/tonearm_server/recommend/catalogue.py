@@ -24,7 +24,7 @@ from tonearm_server.runtime.logs import about_job
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # The model whose genres the terms hold, and the last id to have been refiled since it changed.
 _REFILING_SCHEMA = """

@@ -17,6 +17,9 @@ model_option = click.option(
     envvar="TONEARM_MODEL",
     help="transformer (the default), svm, knn, or a folder from `tonearm train`.",
 )
+tags_option = click.option(
+    "--tags", is_flag=True, help="Go by the files' genre tags, and not by their folders."
+)
 parallel_option = click.option(
     "--parallel",
     envvar="TONEARM_PARALLEL",

@@ -28,7 +28,7 @@ def filter_options(command: Command) -> Command:
 def take_filters(options: dict[str, Any]) -> dict[str, Any]:
     """Remove the filters from a command's options, and return them as the SDK takes them."""
     from tonearm.sources import as_text
-    from tonearm_server.cli.browsing import ids_meant
+    from tonearm_server.cli.track_names import ids_meant
 
     given = click.get_current_context().params
     if sum(given.get(one, False) for one in ("json", "as_m3u", "as_csv")) > 1:

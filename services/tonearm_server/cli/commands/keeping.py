@@ -54,7 +54,7 @@ def add(paths: list[Path], table: Path | None, prune: bool, parallel: int, **opt
 @targeted
 def move(old: str, new: str, **target: Any) -> None:
     """Rename a track, or all the tracks of a folder that is now elsewhere. Reads no audio."""
-    from tonearm_server.cli.browsing import move_tracks
+    from tonearm_server.cli.changing import move_tracks
 
     run_work(target, move_tracks, old, new)
 
@@ -64,7 +64,7 @@ def move(old: str, new: str, **target: Any) -> None:
 @targeted
 def remove(ids: list[str], **target: Any) -> None:
     """Remove tracks from the catalogue. Their files are left alone."""
-    from tonearm_server.cli.browsing import remove_tracks
+    from tonearm_server.cli.changing import remove_tracks
 
     run_work(target, remove_tracks, ids, needs="jobs")
 

@@ -9,6 +9,7 @@ from tonearm_server.cli.commands.declaring import (
     own_folder,
     parallel_option,
     run_work,
+    tags_option,
     targeted,
 )
 from tonearm_server.cli.extras import needing_extra
@@ -17,7 +18,7 @@ from tonearm_server.cli.extras import needing_extra
 @click.command()
 @click.argument("source", metavar="DIR_OR_CSV", type=click.Path(exists=True, path_type=Path))
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The model's folder.")
-@click.option("--tags", is_flag=True, help="Go by the files' genre tags, and not by their folders.")
+@tags_option
 @parallel_option
 @targeted
 def train(source: Path, out: Path, tags: bool, parallel: int, **target: Any) -> None:
@@ -35,6 +36,6 @@ def train(source: Path, out: Path, tags: bool, parallel: int, **target: Any) -> 
 @targeted
 def relabel(model: str, **target: Any) -> None:
     """Give the catalogue, and all later adds, another model's genres. Needs no audio."""
-    from tonearm_server.cli.browsing import relabel_catalogue
+    from tonearm_server.cli.changing import relabel_catalogue
 
     run_work(target, relabel_catalogue, own_folder(model) or model, needs="jobs")

@@ -11,6 +11,7 @@ from tonearm_server.cli.commands.declaring import (
     model_option,
     parallel_option,
     run_work,
+    tags_option,
     targeted,
 )
 from tonearm_server.cli.extras import needing_extra
@@ -34,7 +35,7 @@ def _page_option(default: str) -> Callable[[Command], Command]:
 @click.argument("source", metavar="DIR_OR_CSV", type=click.Path(exists=True, path_type=Path))
 @_page_option("evaluation.html")
 @model_option
-@click.option("--tags", is_flag=True, help="Go by the files' genre tags, and not by their folders.")
+@tags_option
 @parallel_option
 @targeted
 def evaluate(source: Path, out: Path, tags: bool, parallel: int, **target: Any) -> None:
