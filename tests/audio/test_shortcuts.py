@@ -1,6 +1,7 @@
 """Indexes, halves and the spare core only save time: the samples are those of a plain reading."""
 
 import io
+import struct
 from functools import cache
 from itertools import product
 
@@ -43,7 +44,7 @@ def assert_same(one, other):
 
 def read_plainly(read, monkeypatch, content, **options):
     with monkeypatch.context() as patch:
-        patch.setattr(spans, "_DIVISIBLE", ())
+        patch.setattr(spans, "_can_start_anywhere", lambda _: False)
         patch.setattr(tracks, "_indexed_mp3", lambda *_: None)
         patch.setattr(tracks, "_indexed_mp4", lambda *_: None)
         return read(content, **options)
@@ -75,6 +76,23 @@ def test_a_sound_file_gives_the_same_samples(read, monkeypatch, form, seconds, w
 def test_an_untidy_mp3_gives_the_same_samples(read, monkeypatch, change):
     content = change(encoded("mp3, low rate", 60))
     assert_same(read(content, spare_core=True), read_plainly(read, monkeypatch, content))
+
+
+@pytest.mark.parametrize(
+    "trailer",
+    [bytes(5000) + TAG, struct.pack("<8sII", b"APETAGEX", 2000, 9000).ljust(9032, b"x") + TAG],
+    ids=["zeros", "APE tag"],
+)
+def test_what_follows_an_mp3s_last_frame_changes_nothing(read, monkeypatch, trailer):
+    monkeypatch.delattr(tracks, "_collected")  # which keeps only parts of a very long file
+    content = encoded("mp3", 60)
+    assert_same(read(content + trailer), read(content))
+
+
+def test_raw_aac_that_gives_its_layout_only_once_is_heard_to_its_end(read):
+    recording = read(encode(TUNE, "adts", "aac", rate=16_000, options={"aac_pce": "1"}))
+    assert not recording.damaged
+    assert len(recording.excerpts[0]) / 16_000 == pytest.approx(10, abs=0.2)
 
 
 def test_an_mp4_cut_short_does_not_keep_the_length_in_its_index(read, tmp_path):

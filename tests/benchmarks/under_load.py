@@ -45,11 +45,11 @@ def mlserver(folder):
     ):
         for name, forms in cases:
             theirs(paths=[forms[0].file(folder, SHORT_SECONDS)] * CLIENT_COUNT)  # to warm up
-            for seconds, count, least in ((SHORT_SECONDS, 48, 2), (LONG_SECONDS, 12, 7)):
+            for seconds, count, least in ((SHORT_SECONDS, 96, 2), (LONG_SECONDS, 12, 7)):
                 paths = [form.file(folder, seconds) for form in forms] * (count // len(forms))
                 label = f"{'30 s' if seconds == SHORT_SECONDS else '4 min'} {name}"
                 # The same number of our short calls would be mostly their start and their end.
-                ours = partial(rate_of, client.classify, paths * (48 // count))
+                ours = partial(rate_of, client.classify, paths * (96 // count))
                 measures = [partial(theirs, paths=paths), ours]
                 if seconds == LONG_SECONDS and forms == [MP3]:
                     whole = partial(client.classify, whole_track=True)

@@ -5,14 +5,16 @@ import shutil
 import psutil
 import pytest
 
+from tests.audio.encoding import encode_as
+from tonearm_server.audio.synthetic import STYLES, compose
 from tonearm_server.classify.workers import Workers
 from tonearm_server.faults import Fault, SetupError
 from tonearm_server.models.manifest import SHIPPED
 
 
-def with_workers(scenario, models=SHIPPED, analysis_seconds=60):
+def with_workers(scenario, models=SHIPPED, analysis_seconds=60, count=1):
     async def run():
-        workers = Workers(models, 1, analysis_seconds)
+        workers = Workers(models, count, analysis_seconds)
         try:
             await workers.start_all()
             return await scenario(workers)
@@ -64,6 +66,21 @@ def test_a_caller_never_gets_the_answer_of_one_who_left(pieces):
         return await workers.analyse(pieces / "keys-1.wav", "knn")
 
     assert with_workers(scenario).classification.model == "knn"
+
+
+def test_an_idle_pool_and_a_busy_one_give_the_same_analysis(tmp_path):
+    (file := tmp_path / "a.mp3").write_bytes(
+        encode_as(compose(STYLES["beat"], seed=1, seconds=10), "mp3")
+    )
+
+    async def scenario(workers):
+        alone = await workers.analyse(file, "transformer")
+        return alone, await asyncio.gather(
+            *(workers.analyse(file, "transformer") for _ in range(4))
+        )
+
+    alone, crowded = with_workers(scenario, count=2)
+    assert crowded == [alone] * 4
 
 
 def test_a_damaged_model_stops_the_start_with_its_cause(tmp_path):

@@ -1,6 +1,7 @@
 """Finds every frame of an MP3, which has no index. FFmpeg takes six times as long to count them."""
 
 import mmap
+import re
 from array import array
 from collections.abc import Sequence
 from itertools import product
@@ -11,7 +12,9 @@ _KBPS = {
     1152: (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320),
     576: (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160),
 }
-_MAX_TRAILING_BYTES = 2048  # tags; more could hide further frames
+_MAX_TRAILING_BYTES = 2048  # small tags; more could hide further frames
+_APE_HEADER_BYTES = 32
+_NOT_ZERO = re.compile(rb"[^\x00]")
 
 
 def frame_offsets(
@@ -26,7 +29,14 @@ def frame_offsets(
                 break
             offsets.append(offset)
             offset += size
-        return offsets if offsets and len(content) - offset <= _MAX_TRAILING_BYTES else None
+        return offsets if offsets and _is_the_end(content, offset) else None
+
+
+def _is_the_end(content: mmap.mmap, offset: int) -> bool:
+    """An APE tag, which may hold cover art, and zeros can follow the last frame."""
+    if (header := content[offset : offset + _APE_HEADER_BYTES]).startswith(b"APETAGEX"):
+        offset += _APE_HEADER_BYTES + int.from_bytes(header[12:16], "little")
+    return not _NOT_ZERO.search(content, offset, max(0, len(content) - _MAX_TRAILING_BYTES))
 
 
 def _frame_sizes(header: bytes, sample_rate: int) -> dict[bytes, int]:

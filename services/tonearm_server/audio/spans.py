@@ -24,12 +24,10 @@ from tonearm_server.audio.tracks import PacketTrack
 
 Result = TypeVar("Result")
 
-# Codecs and profiles of which a new decoder can start anywhere. HE-AAC's would lack its treble.
-_DIVISIBLE = {("mp3float", None), ("flac", None), ("aac", "LC")}
 _PRE_ROLL_SECONDS = 0.1  # lossy codecs need the packets before a point to decode it
 # An MP3 frame overlaps the two before it, whose data can begin this far back, headers included.
 _OVERLAP_PACKETS = 2
-_RESERVOIR_BYTES = 1400
+_RESERVOIR_BYTES = 2048
 _MIN_HALVED_SECONDS = 6.0
 _MAX_PAIR_SECONDS = 50.0  # the later half waits in memory at the file's own rate
 
@@ -65,10 +63,13 @@ class SpanDecoder:
     ) -> None:
         self._track = track
         self._reading = threading.Lock()
+        codec = audio_stream(containers[0]).codec_context
+        self._is_divisible = len(containers) == 1 and _can_start_anywhere(codec)
         # Neither half uses the stream's decoder, which is flushed when the other one seeks.
-        self._earlier = partial(self._blocks, own=_own_decoder(containers))
-        self._later = partial(self._blocks, own=_own_decoder(containers))
-        self._is_divisible = _is_divisible(containers)
+        self._earlier, self._later = (
+            partial(self._blocks, own=_another(codec) if self._is_divisible else None)
+            for _ in range(2)
+        )
         self._spare = spare if self._is_divisible else None
         self.decoded_any = False
         self.met_damage = False
@@ -138,18 +139,14 @@ class SpanDecoder:
                 yield from frames
 
 
-def _is_divisible(containers: Sequence[InputContainer]) -> bool:
-    codec = audio_stream(containers[0]).codec_context
-    return (
-        len(containers) == 1 and codec.channels <= 2 and (codec.name, codec.profile) in _DIVISIBLE
-    )
+def _can_start_anywhere(codec: av.AudioCodecContext) -> bool:
+    """Whether a new decoder can. HE-AAC's would lack its treble, and raw AAC's maybe its layout."""
+    is_plain_aac = codec.name == "aac" and codec.profile == "LC" and bool(codec.extradata)
+    return codec.channels <= 2 and (is_plain_aac or codec.name in ("mp3float", "flac"))
 
 
-def _own_decoder(containers: Sequence[InputContainer]) -> av.AudioCodecContext | None:
-    if not _is_divisible(containers):
-        return None
-    model = audio_stream(containers[0]).codec_context
-    own = av.CodecContext.create(model.codec, "r")
-    assert isinstance(own, av.AudioCodecContext)
-    own.extradata = model.extradata
-    return own
+def _another(codec: av.AudioCodecContext) -> av.AudioCodecContext:
+    another = av.CodecContext.create(codec.codec, "r")
+    assert isinstance(another, av.AudioCodecContext)
+    another.extradata = codec.extradata
+    return another

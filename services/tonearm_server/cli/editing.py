@@ -15,7 +15,7 @@ from tonearm_server.cli.report import Report
 from tonearm_server.cli.track_names import ids_meant
 from tonearm_server.names import folded
 
-_BATCH_COUNT = 500
+_BATCH_COUNT = 500  # a name may mean two ids, and one lookup takes 1,000
 
 
 async def edit_named(

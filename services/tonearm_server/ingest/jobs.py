@@ -101,7 +101,7 @@ class Jobs:
             position = await self._relay.audio.put(
                 upload, file.path, Entry(event.SerializeToString())
             )
-        await self._mirror.reach(position + 1)
+        await self._mirror.reach(position + 1)  # just after the event
         return await self.get(event.job_id)
 
     async def complete(self, job: Job, facts: Sequence[Fact]) -> Job:
