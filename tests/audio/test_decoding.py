@@ -61,6 +61,19 @@ def test_tags_are_read_and_cut_to_their_limit(read, form):
     assert (recording.artist, recording.title, recording.album) == ("Sigur Rós", "x" * 1000, "( )")
 
 
+@pytest.mark.parametrize("form", ["mp3", "aac", "flac"])
+@pytest.mark.parametrize("size", [20_000, 2_000_000])
+def test_a_large_tag_in_front_is_read_and_leaves_the_sound_alone(read, files, form, size):
+    title = b"TIT2\0\0\0\x06\0\0\0Title"
+    picture = np.random.default_rng(0).bytes(size)
+    body = title + b"PRIV" + struct.pack(">IH", size + 2, 0) + b"a\0" + picture
+    length = bytes(len(body) >> shift & 0x7F for shift in (21, 14, 7, 0))
+    tagged, plain = read(b"ID3\x03\0\0" + length + body + files[form]), read(files[form])
+    assert not tagged.damaged
+    assert tagged.title == ("" if form == "flac" else "Title")  # FLAC's own tags take precedence
+    assert np.array_equal(tagged.excerpts[0], plain.excerpts[0])
+
+
 def test_a_tag_that_is_not_utf8_does_not_stop_the_file(read):
     content = encode_as(TUNE, "wav", tags={"artist": "Bj_rk"}).replace(b"Bj_rk", b"Bj\xf6rk")
     assert read(content).artist == "Bj?rk"

@@ -5,10 +5,13 @@ import mmap
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from typing import IO
 
 import av
+from av.codec.codec import UnknownCodecError
 from av.container import InputContainer
 
 from tonearm_server.faults import Fault, Reason
@@ -23,6 +26,8 @@ _DEMUXERS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dts,dtshd,eac3,flac,flv,iff,loas,matroska,mlp,mov,"
     "mp3,mpc,mpc8,mpeg,mpegts,ogg,oma,rm,shn,tak,truehd,tta,voc,w64,wav,wv,xwma"
 )
+_ID3_HEADER_BYTES = 10  # the last four hold the size of the rest, at 7 bits each
+_SMALL_TAG_BYTES = 8192
 # The first page of an Ogg stream: version 0, the "beginning" flag, position 0, page number 0.
 _OGG_BEGINNING = re.compile(rb"OggS\x00\x02\x00{8}.{4}\x00{4}", re.DOTALL)
 _OGG_LAST_PAGE = 4
@@ -30,13 +35,27 @@ _OGG_MAX_PAGE_BYTES = 65_307
 _OGG_FIRST_PAGE_BYTES = 400  # streams that play together begin within this of each other
 
 
-def open_container(file: IO[bytes] | io.RawIOBase, **options: str) -> InputContainer:
+@cache
+def _audio_decoders() -> str:
+    """With any other, FFmpeg would decode cover art and video merely to describe them."""
+    names = []
+    for name in av.codecs_available:
+        with suppress(UnknownCodecError):  # it only encodes
+            names += [name] if av.Codec(name, "r").type == "audio" else []
+    return ",".join(sorted(names))
+
+
+def open_container(
+    file: IO[bytes] | io.RawIOBase, kind: str | None = None, **options: str
+) -> InputContainer:
     try:
         return av.open(
             file,
             "r",
+            kind,
             container_options={
                 "format_whitelist": _DEMUXERS,
+                "codec_whitelist": _audio_decoders(),
                 "protocol_whitelist": "none",
                 **options,
             },
@@ -78,7 +97,7 @@ def links(file: IO[bytes]) -> Iterator[InputContainer]:
     if size == 0:
         raise Fault(Reason.EMPTY, "The file is empty. Copy or download it again.")
     bounds = [0]
-    if file.read(4) == b"OggS":
+    if (head := file.read(_ID3_HEADER_BYTES)).startswith(b"OggS"):
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             previous = position = 0
             while found := _OGG_BEGINNING.search(content, position + 1):
@@ -90,8 +109,18 @@ def links(file: IO[bytes]) -> Iterator[InputContainer]:
                     raise Fault(
                         Reason.TOO_LARGE, f"The file joins over {MAX_LINKS:,} streams. Split it."
                     )
+    kind = _kind_after_tag(file, head, size) if head.startswith(b"ID3") else None
     for start, end in pairwise([*bounds, size]):
-        yield open_container(_Window(file, start, end))
+        yield open_container(_Window(file, start, end), kind)
+
+
+def _kind_after_tag(file: IO[bytes], header: bytes, size: int) -> str | None:
+    """FFmpeg would first try each of its formats on the tag's cover art, at 40 ms a megabyte."""
+    tag_bytes = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(header[:5:-1]))
+    if tag_bytes > _SMALL_TAG_BYTES:
+        with suppress(Fault), open_container(_Window(file, len(header) + tag_bytes, size)) as rest:
+            return rest.format.name.partition(",")[0]
+    return None
 
 
 def lacks_its_end(file: IO[bytes]) -> bool:

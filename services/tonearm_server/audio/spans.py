@@ -5,11 +5,9 @@ so the samples never depend on the load.
 """
 
 import math
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -57,65 +55,69 @@ class _Piece:
         return max(index, self.pre_roll)
 
 
-class SpanDecoder:
-    def __init__(
-        self, track: PacketTrack, containers: Sequence[InputContainer], spare: Executor | None
-    ) -> None:
-        self._track = track
-        self._reading = threading.Lock()
-        codec = audio_stream(containers[0]).codec_context
-        self._is_divisible = len(containers) == 1 and _can_start_anywhere(codec)
-        # Neither half uses the stream's decoder, which is flushed when the other one seeks.
-        self._earlier, self._later = (
-            partial(self._blocks, own=_another(codec) if self._is_divisible else None)
-            for _ in range(2)
-        )
-        self._spare = spare if self._is_divisible else None
-        self.decoded_any = False
-        self.met_damage = False
+@dataclass(frozen=True)
+class _Span:
+    piece: _Piece
+    skipped_count: int  # samples of the piece that come before the span
+    sample_count: int
 
-    def decode(self, start_seconds: float, seconds: float) -> Samples:
-        if not self._is_divisible or seconds < _MIN_HALVED_SECONDS:
-            return self._span(start_seconds, seconds, self._earlier)
-        pair_count = math.ceil(seconds / _MAX_PAIR_SECONDS)
-        return self._span(start_seconds, seconds, partial(self._in_halves, pair_count=pair_count))
-
-    def decode_each(self, starts: Sequence[float], seconds: float) -> Iterator[Samples]:
-        middle = len(starts) // 2
-        return self._both(
-            (self._span(start, seconds, self._earlier) for start in starts[:middle]),
-            (self._span(start, seconds, self._later) for start in starts[middle:]),
-        )
-
-    def _span(
-        self, start_seconds: float, seconds: float, blocks_of: Callable[[_Piece], Iterator[Block]]
-    ) -> Samples:
-        times = [start_seconds - _PRE_ROLL_SECONDS, start_seconds, start_seconds + seconds]
-        with self._reading:
-            run = self._track.around(times[0], times[-1])
-        found = np.searchsorted(run.start_seconds, times, side="right") - 1
-        pre_roll, first, last = found.clip(0).tolist()
-        piece = _Piece(run.packets, pre_roll, first, min(last + 1, len(run.packets)))
-        skipped = round(max(0, start_seconds - run.start_seconds[first]) * SAMPLE_RATE)
-        kept, missing = [np.zeros(0, np.float32)], round(seconds * SAMPLE_RATE)
-        for samples in resampled(blocks_of(piece)):
+    def cut_from(self, blocks: Iterable[Block]) -> Samples:
+        kept, skipped, missing = [np.zeros(0, np.float32)], self.skipped_count, self.sample_count
+        for samples in resampled(blocks):
             kept.append(samples[skipped : skipped + missing])
             skipped, missing = max(0, skipped - len(samples)), missing - len(kept[-1])
             if not missing:  # which also stops packets that hold more than they say
                 break
         return np.concatenate(kept)
 
+
+class SpanDecoder:
+    def __init__(
+        self, track: PacketTrack, containers: Sequence[InputContainer], spare: Executor | None
+    ) -> None:
+        self._track = track
+        codec = audio_stream(containers[0]).codec_context
+        is_divisible = len(containers) == 1 and _can_start_anywhere(codec)
+        self._later_codec = _another(codec) if is_divisible else None
+        self._spare = spare if is_divisible else None
+        self.decoded_any = False
+        self.met_damage = False
+
+    def decode(self, start_seconds: float, seconds: float) -> Samples:
+        span = self._locate(start_seconds, seconds)
+        if not self._later_codec or seconds < _MIN_HALVED_SECONDS:
+            return span.cut_from(self._blocks(span.piece))
+        return span.cut_from(self._in_halves(span.piece, math.ceil(seconds / _MAX_PAIR_SECONDS)))
+
+    def decode_each(self, starts: Sequence[float], seconds: float) -> Iterator[Samples]:
+        spans, middle = [self._locate(start, seconds) for start in starts], len(starts) // 2
+        return self._both(
+            (span.cut_from(self._blocks(span.piece)) for span in spans[:middle]),
+            (span.cut_from(self._blocks(span.piece, self._later_codec)) for span in spans[middle:]),
+        )
+
+    def _locate(self, start_seconds: float, seconds: float) -> _Span:
+        times = [start_seconds - _PRE_ROLL_SECONDS, start_seconds, start_seconds + seconds]
+        run = self._track.around(times[0], times[-1])
+        found = np.searchsorted(run.start_seconds, times, side="right") - 1
+        pre_roll, first, last = found.clip(0).tolist()
+        return _Span(
+            _Piece(run.packets, pre_roll, first, min(last + 1, len(run.packets))),
+            skipped_count=round(max(0, start_seconds - run.start_seconds[first]) * SAMPLE_RATE),
+            sample_count=round(seconds * SAMPLE_RATE),
+        )
+
     def _in_halves(self, piece: _Piece, pair_count: int) -> Iterator[Block]:
         halves = piece.split(2 * pair_count)
         for earlier, later in zip(halves[::2], halves[1::2], strict=True):
-            yield from self._both(self._earlier(earlier), self._later(later))
+            yield from self._both(self._blocks(earlier), self._blocks(later, self._later_codec))
 
     def _both(self, earlier: Iterable[Result], later: Iterable[Result]) -> Iterator[Result]:
         beside = self._spare and self._spare.submit(list, later)
         yield from earlier
         yield from beside.result() if beside else later
 
-    def _blocks(self, piece: _Piece, own: av.AudioCodecContext | None) -> Iterator[Block]:
+    def _blocks(self, piece: _Piece, own: av.AudioCodecContext | None = None) -> Iterator[Block]:
         return mixed_down(self._frames(piece, own))
 
     def _frames(self, piece: _Piece, own: av.AudioCodecContext | None) -> Iterator[av.AudioFrame]:

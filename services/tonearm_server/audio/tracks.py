@@ -94,15 +94,15 @@ def _indexed_mp3(file: IO[bytes], reader: PacketReader) -> _IndexedTrack | None:
 
 
 def _indexed_mp4(reader: PacketReader) -> _IndexedTrack | None:
-    """Its header lists every packet, unless it comes in fragments or was edited or cut short."""
-    stream, index = reader.stream, reader.stream.index_entries
-    if "mp4" not in reader.container.format.name or stream.codec_context.name != "aac":
+    """Its header lists every packet, unless it comes in fragments or was cut short."""
+    codec, index = reader.stream.codec_context, reader.stream.index_entries
+    if "mp4" not in reader.container.format.name or codec.name != "aac" or not codec.sample_rate:
         return None
-    if not 1 < len(index) == stream.frames or index[-1].pos >= (reader.container.size or 0):
+    if not 1 < len(index) == reader.stream.frames or index[-1].pos >= (reader.container.size or 0):
         return None
-    start, ticks = index[0].timestamp, index[1].timestamp - index[0].timestamp
-    seconds = ticks * reader.tick_seconds
-    if seconds <= 0 or index[-1].timestamp != start + (len(index) - 1) * ticks:
+    seconds = codec.frame_size / codec.sample_rate
+    listed_seconds = (index[-1].timestamp - index[0].timestamp) * reader.tick_seconds
+    if abs(listed_seconds - (len(index) - 1) * seconds) >= listed_seconds / 100:
         return None
     return _IndexedTrack(
         reader, len(index), seconds, lambda number: reader.seek(index[number].timestamp)

@@ -26,7 +26,8 @@ def keep_freed_memory() -> None:
     libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
     libc.mallopt(_TRIM_THRESHOLD, 64 << 20)
     libc.mallopt(_MAX_FAST, 0)  # FFmpeg's small blocks would be merged again at each large one
-    libc.mallopt(_ARENA_MAX, 2)  # or each thread keeps that much
+    # Each arena keeps that much. With fewer, two decoding threads would fight over one's lock.
+    libc.mallopt(_ARENA_MAX, 3)
 
     def give_back() -> None:
         while True:
