@@ -22,7 +22,10 @@ def decode(folder):
     heading("Our time over that of a plain decode of the whole file")
     targets = {SHORT_SECONDS: Target(at_most=1.3), LONG_SECONDS: Target(at_most=0.25)}
     with peer("plain_decode", **ONE_THREAD) as theirs:
-        _compare(folder, theirs, targets, ratio=lambda ours, other: ours / other)
+        compare = partial(_compare, folder, theirs, targets, ratio=lambda ours, other: ours / other)
+        compare()
+        heading("The same with one worker, which like the plain decode has one core")
+        compare(forms=[MP3], workers=1)
 
 
 def musicnn(folder):
@@ -60,14 +63,21 @@ def _at_least(short, long):
 
 
 def _compare(
-    folder, theirs, targets, *, ratio=lambda ours, other: other / ours, has_excerpts=False
+    folder,
+    theirs,
+    targets,
+    *,
+    ratio=lambda ours, other: other / ours,
+    has_excerpts=False,
+    forms=(*FORMS, *CHECK_FORMS),
+    workers=2,
 ):
     def row(name, ours, other, target=None):
         name = f"{name}: {milliseconds(ours)} against {milliseconds(other)}"
         show_figures(name, ratio(ours, other), target=target)
 
-    with all_in_one(folder) as (_, client):
-        for form in (*FORMS, *CHECK_FORMS):
+    with all_in_one(folder, workers) as (_, client):
+        for form in forms:
             theirs(path=form.file(folder, SHORT_SECONDS))  # to warm up
             for seconds, target in targets.items():
                 path = form.file(folder, seconds)
