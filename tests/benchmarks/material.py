@@ -55,7 +55,7 @@ class Form:
 
 MP3 = Form("MP3", "mp3")
 FORMS = (MP3, Form("FLAC", "flac"), Form("AAC", "m4a"))
-# Never profile with these: they show whether the figures hold for files that we did not tune to.
+# Do not tune to these: they show whether the figures hold for other files.
 CHECK_FORMS = (
     Form("MP3, 128 kbps", "mp3", SONGS[2], kbps=128),
     Form("MP3, 320 kbps", "mp3", SONGS[3], kbps=320),
