@@ -41,8 +41,9 @@ def _audio_decoders() -> str:
     names = []
     for name in av.codecs_available:
         with suppress(UnknownCodecError):  # it only encodes
-            names += [name] if av.Codec(name, "r").type == "audio" else []
-    return ",".join(sorted(names))
+            if av.Codec(name, "r").type == "audio":
+                names.append(name)
+    return ",".join(names)
 
 
 def open_container(

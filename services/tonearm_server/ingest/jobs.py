@@ -10,10 +10,10 @@ from tonearm.v1.ingest_pb2 import Job
 from tonearm.v1.relay_pb2 import Fact, JobEvent, Upload
 from tonearm_server.faults import Fault, Reason, fault_from
 from tonearm_server.ingest.job_table import ABANDONED, JobTable
-from tonearm_server.relay.interface import Entry, Record, Relay
+from tonearm_server.relay.interface import Record, Relay
 from tonearm_server.relay.mirror import Mirror
 from tonearm_server.relay.patience import patiently
-from tonearm_server.relay.records import append_event, complete_job, failure_for
+from tonearm_server.relay.records import append_event, complete_job, failure_for, queue_upload
 from tonearm_server.runtime import metrics
 from tonearm_server.runtime.logs import about_job
 from tonearm_server.runtime.paging import take_page
@@ -95,14 +95,10 @@ class Jobs:
         return await self.get(event.job_id)
 
     async def queue(self, upload: Upload, file: SpooledFile) -> Job:
-        queued = JobEvent.Queued(sha256=file.sha256, size_bytes=file.size_bytes)
-        event = JobEvent(job_id=upload.header.request_id, queued=queued)
         with metrics.STAGE_SECONDS.labels("relay").time():
-            position = await self._relay.audio.put(
-                upload, file.path, Entry(event.SerializeToString())
-            )
-        await self._mirror.reach(position + 1)  # just after the event
-        return await self.get(event.job_id)
+            position = await queue_upload(self._relay, upload, file.path, file.size_bytes)
+        await self._mirror.reach(position)
+        return await self.get(upload.header.request_id)
 
     async def complete(self, job: Job, facts: Sequence[Fact]) -> Job:
         if job.state != Job.STATE_DONE:

@@ -3,10 +3,11 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from tonearm.edits import FIELDS
 from tonearm.v1.ingest_pb2 import Failure
-from tonearm.v1.relay_pb2 import Fact, JobEvent
+from tonearm.v1.relay_pb2 import Fact, JobEvent, Upload
 from tonearm.v1.track_pb2 import Analysis, Metadata
 from tonearm_server.faults import Fault
 from tonearm_server.names import folded
@@ -61,6 +62,13 @@ def track_facts(track_id: str, metadata: Metadata, analysis: Analysis) -> list[F
 async def append_event(relay: Relay, event: JobEvent) -> int:
     """Return the position just after the event."""
     return await relay.jobs.append([Entry(event.SerializeToString())]) + 1
+
+
+async def queue_upload(relay: Relay, upload: Upload, path: Path, size_bytes: int) -> int:
+    """Store the audio with the event that says so. Returns as `append_event`."""
+    queued = JobEvent.Queued(sha256=upload.sha256, size_bytes=size_bytes)
+    event = JobEvent(job_id=upload.header.request_id, queued=queued)
+    return await relay.audio.put(upload, path, Entry(event.SerializeToString())) + 1
 
 
 async def complete_job(relay: Relay, job_id: str, revision: int, facts: Iterable[Fact]) -> int:
