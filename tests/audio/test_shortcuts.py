@@ -36,9 +36,9 @@ def encoded(form, seconds):
     return encode(samples, container, codec, rate=rate, options=options)
 
 
-def assert_same(one, other):
+def assert_same(one, other, slack_seconds=None):
     assert one.damaged == other.damaged
-    assert one.duration_seconds == pytest.approx(other.duration_seconds, abs=0.07)
+    assert one.duration_seconds == pytest.approx(other.duration_seconds, abs=slack_seconds)
     assert np.array_equal(np.concatenate(one.excerpts), np.concatenate(other.excerpts))
 
 
@@ -57,8 +57,10 @@ def test_a_sound_file_gives_the_same_samples(read, monkeypatch, form, seconds, w
     plain = read_plainly(read, monkeypatch, content, whole_track=whole_track)
     if form != "flac":
         monkeypatch.delattr(tracks, "_collected")  # so that the index must serve
+    slack_seconds = 0.07 if form == "m4a" else None  # its index counts the last packet in full
     for spare_core in (False, True):
-        assert_same(read(content, whole_track=whole_track, spare_core=spare_core), plain)
+        quick = read(content, whole_track=whole_track, spare_core=spare_core)
+        assert_same(quick, plain, slack_seconds)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,10 @@ def test_a_sound_file_gives_the_same_samples(read, monkeypatch, form, seconds, w
 )
 def test_an_untidy_mp3_gives_the_same_samples(read, monkeypatch, change):
     content = change(encoded("mp3, low rate", 60))
-    assert_same(read(content, spare_core=True), read_plainly(read, monkeypatch, content))
+    quick = read(content, spare_core=True)
+    assert len(quick.excerpts) == 10
+    slack_seconds = 0.07 if content.endswith(bytes(100_000)) else None  # FFmpeg counts it a packet
+    assert_same(quick, read_plainly(read, monkeypatch, content), slack_seconds)
 
 
 @pytest.mark.parametrize(
